@@ -1,0 +1,3 @@
+from gpukit.cli._main import main
+
+main()

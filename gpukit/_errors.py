@@ -1,0 +1,13 @@
+"""Errors that a user can mend. Commands and workflow jobs print them without a traceback."""
+
+
+class GpukitError(Exception):
+    """Base of gpukit's errors. The message names the cause and, where there is one, the remedy."""
+
+
+class InputError(GpukitError, ValueError):
+    """A file, an argument or a setting is wrong."""
+
+
+class DeviceError(GpukitError, RuntimeError):
+    """The processor that was asked for cannot be used."""

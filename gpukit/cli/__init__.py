@@ -1,0 +1,1 @@
+"""Internal: the `gpukit` command, one module per subcommand."""

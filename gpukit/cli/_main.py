@@ -1,0 +1,37 @@
+"""The entry point. A command's module imports its engine only when it runs, so that `--help` is quick."""
+
+import logging
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+import gpukit
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gpukit {gpukit.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Say which processor does each step.")] = False,
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Structural variants, coverage, alignment and RNA folding, on the GPU or the CPU with the same results."""
+    logging.basicConfig(format="gpukit: %(message)s")
+    logging.getLogger("gpukit").setLevel(logging.INFO if verbose else logging.WARNING)
+
+
+def main() -> None:
+    # Unwinding removes unfinished output, which the default action of SIGTERM would leave behind.
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    try:
+        app(prog_name="gpukit")
+    except (gpukit.GpukitError, OSError) as error:
+        sys.exit(f"gpukit: error: {error}")

@@ -1,0 +1,1 @@
+"""Internal: choice of processor, caches of compiled code, mirrored arrays and workers."""

@@ -1,0 +1,52 @@
+"""Output that appears whole or not at all."""
+
+import contextlib
+import gzip
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, cast
+
+from gpukit._errors import InputError
+
+
+@contextlib.contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A unique name for a file or folder, with the same suffixes, that becomes `path` if the block ends well."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        yield path  # a pipe or a device, such as /dev/stdout, must not be replaced
+        return
+    final = path.resolve()
+    draft = final.with_name(f".draft-{os.urandom(4).hex()}-{final.name}")
+    try:
+        draft.touch()
+        draft.unlink()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Check its folder.") from error
+    try:
+        yield draft
+        if final.is_dir() and draft.is_file():
+            raise InputError(f"{path}: is a folder. Name a file for the output.")
+        draft.replace(final)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def open_output(path: Path | None) -> Iterator[IO[bytes]]:
+    """Standard output for None or `-`; else an atomic file, compressed if its name ends in `.gz`."""
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with atomic_path(path) as draft, draft.open("wb") as file:
+        if path.suffix == ".gz":
+            # No name or time in the header, so that equal results are equal files.
+            with gzip.GzipFile(filename="", mode="wb", compresslevel=4, fileobj=file, mtime=0) as zipped:
+                yield cast(IO[bytes], zipped)
+        else:
+            yield file

@@ -1,0 +1,38 @@
+"""Opening input, compressed or not, with errors that name the file."""
+
+import contextlib
+import gzip
+import io
+import sys
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO, cast
+
+from gpukit._errors import InputError
+
+_GZIP_MAGIC = b"\x1f\x8b"
+
+
+@contextlib.contextmanager
+def open_input(path: Path) -> Iterator[IO[bytes]]:
+    """The bytes of a plain, gzipped or bgzipped file or pipe; `-` is standard input."""
+    try:
+        file = cast(io.BufferedReader, sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    with file:
+        try:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(_GZIP_MAGIC) else file
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
+
+
+@contextlib.contextmanager
+def open_text(path: Path) -> Iterator[IO[str]]:
+    """UTF-8 text, without its byte-order mark, with any line end read as a newline."""
+    with open_input(path) as file:
+        try:
+            yield io.TextIOWrapper(file, encoding="utf-8-sig")
+        except UnicodeDecodeError as error:
+            raise InputError(f"{path}: is not UTF-8 text. Save it as plain text, or CSV, in UTF-8.") from error

@@ -1,0 +1,1 @@
+"""Internal: mapping, alignment records as columns, and coverage."""

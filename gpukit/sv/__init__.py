@@ -1,0 +1,1 @@
+"""Internal: from alignments to structural variants and copy number."""
