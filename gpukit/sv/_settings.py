@@ -1,0 +1,53 @@
+"""What a user can set about variant calling."""
+
+from dataclasses import dataclass, field
+
+from gpukit._errors import InputError
+from gpukit.formats._reference import Reference
+
+SIGNALS = ("span", "ratio")
+MAX_PLOIDY = 16
+
+
+@dataclass(frozen=True)
+class Settings:
+    window_size: int = 200
+    window_step: int = 50
+    signals: tuple[str, ...] = ()  # window signals besides depth; "ratio" is used where a sample has a control
+    ratio_p_value: float = 0.001
+    ratio_log2: float = 0.6
+    ploidy: int = 2
+    contig_ploidy: dict[str, int] = field(default_factory=dict)
+    circular: tuple[str, ...] = ()
+    min_size: int = 50
+    min_support: int = 3  # fragments
+    min_allele_fraction: float = 0.1
+    min_mapq: int = 20
+
+    def __post_init__(self) -> None:
+        for name in ("window_size", "window_step", "min_support"):
+            _require(getattr(self, name) >= 1, name, getattr(self, name), "1 or more")
+        for ploidy in (self.ploidy, *self.contig_ploidy.values()):
+            _require(1 <= ploidy <= MAX_PLOIDY, "ploidy", ploidy, f"from 1 to {MAX_PLOIDY}")
+        for signal in self.signals:
+            _require(signal in SIGNALS, "a window signal", signal, " or ".join(SIGNALS))
+        _require(self.min_size >= 20, "min_size", self.min_size, "20 or more")
+        _require(0 <= self.min_allele_fraction <= 1, "min_allele_fraction", self.min_allele_fraction, "from 0 to 1")
+        _require(0 <= self.min_mapq <= 60, "min_mapq", self.min_mapq, "from 0 to 60")
+        _require(0 < self.ratio_p_value < 1, "ratio_p_value", self.ratio_p_value, "between 0 and 1")
+        _require(0 < self.ratio_log2 <= 10, "ratio_log2", self.ratio_log2, "above 0 and at most 10")
+
+    def check_contigs(self, reference: Reference) -> None:
+        for what, names in (("circular", self.circular), ("given a ploidy", self.contig_ploidy)):
+            for name in names:
+                if name not in reference.index_of:
+                    known = ", ".join(reference.names[:5]) + (", ..." if len(reference.names) > 5 else "")
+                    raise InputError(f"Contig {name!r} is {what}, but {reference.path} has only: {known}.")
+
+    def ploidy_of(self, contig: str) -> int:
+        return self.contig_ploidy.get(contig, self.ploidy)
+
+
+def _require(holds: bool, name: str, value: object, wanted: str) -> None:
+    if not holds:
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")

@@ -1,0 +1,154 @@
+"""All that is known about one sample after calling, for the folding stage and the report.
+
+Intervals are 0-based and half-open. Copy numbers are in copies, so the normal level is the contig's ploidy.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.formats._store import load
+from gpukit.sv._settings import Settings
+
+ALLELE_FLANK = 150
+
+
+@dataclass(frozen=True)
+class Quality:
+    reads: int  # primary records
+    mapped_share: float
+    duplicate_share: float
+    read_length: int
+    depth: float  # at the normal copy number
+    paired: bool  # whether pairs could serve as evidence
+    insert_median: int  # 0 without pairs
+    insert_deviation: float
+    insert_counts: NDArray[np.int64]  # pairs by fragment length, from 0
+    gc_percent: NDArray[np.int64]  # the GC bias curve: GC content,
+    gc_depth: NDArray[np.float64]  # and depth there relative to the genome's
+    origin_ratio: float  # depth at the origin of replication over that at the terminus; 1 if there is no slope
+    warnings: list[str]  # whole sentences
+
+
+@dataclass(frozen=True)
+class Contig:
+    name: str
+    length: int
+    circular: bool
+    ploidy: int
+    depth: float
+    copy_number: float
+
+
+@dataclass(frozen=True)
+class Flagged:
+    """Overlapping flagged windows of one kind, joined."""
+
+    contig: str
+    start: int
+    end: int
+    kind: str  # gain, loss, or from the span signal, span_gap or aberrant
+    copy_number: float
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A stretch of one copy number. The segments of a contig tile it."""
+
+    contig: str
+    start: int
+    end: int
+    copy_number: float
+    state: str  # gain, loss or normal
+
+
+@dataclass(frozen=True)
+class Profile:
+    """Copy number in bins, at most about 20,000 and one for each contig. Bins without usable bases are left out."""
+
+    bin_size: int
+    contig: NDArray[np.int64]  # index into the summary's contigs
+    start: NDArray[np.int64]
+    copy_number: NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class DepthPlot:
+    """Mean depth in equal bins from `start`."""
+
+    contig: str
+    start: int
+    bin_size: int
+    depth: list[float]
+    control_depth: list[float]  # empty without a control
+
+
+@dataclass(frozen=True)
+class Breakpoint:
+    """Both alleles around one breakpoint, on the contig's forward strand, up to ALLELE_FLANK bases either side."""
+
+    contig: str
+    position: int  # the break lies before this base
+    start: int  # the interval of `reference`
+    end: int
+    reference: str
+    variant: str  # the side that is kept, and what now lies across the break; empty for a call from depth alone
+
+
+@dataclass(frozen=True)
+class JunctionAlignment:
+    """Three rows of equal length. Bases that the junction uses are in upper case, the rest in lower case."""
+
+    first_label: str  # such as "chr1:21737 (+)": the last base before the junction, 1-based
+    first: str
+    variant: str
+    second_label: str  # empty where the far side is not in the reference
+    second: str
+
+
+@dataclass(frozen=True)
+class EventSummary:
+    name: str  # the VCF's ID, or for breakends its EVENT
+    kind: str  # DEL, DUP, INV, INS or BND
+    contig: str
+    start: int  # for a BND, start and end are its first breakpoint
+    end: int
+    length: int | None
+    description: str  # such as "insertion of chr2:101-1300 (-), target-site duplication of 9 bp"
+    filters: list[str]  # empty: PASS
+    quality: int
+    genotype: str
+    allele_fraction: float | None
+    split_reads: int
+    pairs: int
+    reference_fragments: int
+    copy_number: float | None
+    precise: bool
+    homology: str
+    inserted: str
+    genes: list[str]
+    depth_plots: list[DepthPlot]  # one, or two for a BND
+    alignments: list[JunctionAlignment]
+    breakpoints: list[Breakpoint]
+
+
+@dataclass(frozen=True)
+class Summary:
+    VERSION: ClassVar[int] = 1
+
+    sample: str
+    control: str | None
+    settings: Settings
+    quality: Quality
+    contigs: list[Contig]
+    flagged: list[Flagged]
+    profile: Profile
+    segments: list[Segment]
+    events: list[EventSummary]  # in the VCF's order, filtered ones included
+
+
+def load_summary(path: Path) -> Summary:
+    return load(Summary, path)
