@@ -8,8 +8,11 @@ from typing import Annotated
 import typer
 
 import gpukit
+from gpukit.cli import _devices, _init
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("init")(_init.run)
+app.command("devices")(_devices.run)
 
 
 def _print_version(asked: bool) -> None:

@@ -5,11 +5,13 @@ import functools
 import logging
 import os
 import sys
+from pathlib import Path
 
 from gpukit._errors import DeviceError, InputError
 
 DEVICES = ("auto", "cpu", "gpu")
 OLDEST_CAPABILITY = 75
+_NVIDIA_PCI_VENDOR = "0x10de"
 
 # What the GPU must save to be worth it, in seconds: importing CuPy and making a context, or only a few launches.
 _COLD_START = 1.5
@@ -23,8 +25,8 @@ def use_gpu(device: str, task: str, cpu_seconds: float) -> bool:
     if device not in DEVICES:
         raise InputError(f"Unknown device {device!r}. Choose from: {', '.join(DEVICES)}.")
     reason = "as asked"
-    if device == "gpu" and (problem := gpu_problem()):
-        raise DeviceError(f"The GPU cannot be used: {problem}. Mend that, or choose the device 'cpu' or 'auto'.")
+    if device == "gpu":
+        require_gpu()
     if device == "auto":
         if cpu_seconds < (_WARM_START if "cupy" in sys.modules else _COLD_START):
             device, reason = "cpu", "too little work to repay starting a GPU"
@@ -34,6 +36,11 @@ def use_gpu(device: str, task: str, cpu_seconds: float) -> bool:
             device, reason = "gpu", "enough work to repay it"
     log.info("%s: on the %s (%s)", task, device.upper(), reason)
     return device == "gpu"
+
+
+def require_gpu() -> None:
+    if problem := gpu_problem():
+        raise DeviceError(f"The GPU cannot be used: {problem}. Mend that, or choose the device 'cpu' or 'auto'.")
 
 
 def driver_cuda_version() -> int | None:
@@ -55,6 +62,8 @@ def gpu_problem() -> str | None:
     except ImportError:
         version = driver_cuda_version()
         if version is None:
+            if _nvidia_card_present():
+                return "an NVIDIA card is present without its driver; install driver 525 or later"
             return "no NVIDIA driver was found"
         if version < 12:
             return f"the NVIDIA driver runs CUDA {version}; install driver 525 or later"
@@ -80,3 +89,21 @@ def gpu_ids() -> list[int]:
     if not set(cards) <= set(map(str, usable)):
         raise InputError(f"GPUKIT_GPUS is {named!r}, but the usable cards are numbered {usable}.")
     return list(map(int, cards))
+
+
+def describe_gpus() -> list[str]:
+    """One line for each usable card."""
+    import cupy
+
+    lines = []
+    for card in gpu_ids():
+        facts = cupy.cuda.runtime.getDeviceProperties(card)
+        lines.append(
+            f"GPU {card}: {facts['name'].decode()}, {facts['totalGlobalMem'] / 2**30:.0f} GiB, "
+            f"compute capability {facts['major']}.{facts['minor']}, CuPy {cupy.__version__}"
+        )
+    return lines
+
+
+def _nvidia_card_present() -> bool:
+    return any(file.read_text().strip() == _NVIDIA_PCI_VENDOR for file in Path("/sys/bus/pci/devices").glob("*/vendor"))

@@ -11,6 +11,8 @@ from typing import IO, cast
 
 from gpukit._errors import InputError
 
+DRAFT_PREFIX = ".draft-"
+
 
 @contextlib.contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
@@ -19,7 +21,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
         yield path  # a pipe or a device, such as /dev/stdout, must not be replaced
         return
     final = path.resolve()
-    draft = final.with_name(f".draft-{os.urandom(4).hex()}-{final.name}")
+    draft = final.with_name(f"{DRAFT_PREFIX}{os.urandom(4).hex()}-{final.name}")
     try:
         draft.touch()
         draft.unlink()

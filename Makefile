@@ -1,0 +1,35 @@
+PYTHON ?= python3
+VENV ?= .venv
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+
+# Where there is an NVIDIA driver, the CuPy that matches it.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p' | head -n 1)
+GPU_EXTRA := $(if $(filter 12,$(CUDA)),cuda12,$(if $(filter-out 9 10 11,$(CUDA)),cuda13))
+INSTALL := $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: example test lint
+
+example: $(VENV)/installed$(GPU_EXTRA)
+	$(VENV)/bin/snakemake --cores all
+	@echo "Open results/report.html; the calls are in results/example/variants.vcf.gz."
+
+test: lint
+	$(VENV)/bin/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/installed-tests
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/snakemake --lint
+
+$(VENV)/bin/python:
+	@$(PYTHON) -c 'import sys; sys.exit("gpukit needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed$(GPU_EXTRA): pyproject.toml constraints.txt | $(VENV)/bin/python
+	$(INSTALL) '.$(if $(GPU_EXTRA),[$(GPU_EXTRA)])'
+	@touch $@
+
+$(VENV)/installed-tests: $(VENV)/installed$(GPU_EXTRA)
+	$(INSTALL) '.[test]'
+	@touch $@

@@ -1,0 +1,13 @@
+"""`gpukit devices`"""
+
+
+def run() -> None:
+    """Say which processors gpukit can use, and what to install if a GPU is present but unusable."""
+    from gpukit.device._cache import cache_folder
+    from gpukit.device._choice import describe_gpus, gpu_problem
+    from gpukit.device._threads import thread_count
+
+    print(f"CPU: {thread_count(None)} cores")
+    problem = gpu_problem()
+    print(f"GPU: none usable: {problem}" if problem else "\n".join(describe_gpus()))
+    print(f"Compiled code is kept in {cache_folder('')}")

@@ -1,0 +1,181 @@
+"""The sample sheet, as spreadsheets save it and people type it."""
+
+import csv
+import difflib
+import logging
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpukit._errors import InputError
+from gpukit.formats._input import open_text
+
+COLUMNS = ("sample", "fq1", "fq2", "bam", "control")
+MAX_ROWS = 100_000
+MAX_NAME_BYTES = 150  # a name becomes part of file names
+
+_SEPARATORS = "\t,;| "
+_BLANKS = {"", "-", ".", "na", "n/a", "none", "null"}
+# A column that was plainly meant as one of ours must not be passed over like a column of notes.
+_OTHER_SPELLINGS = {
+    "fq2": ("fastq2", "r2", "read2", "reads2", "mate2", "reverse"),
+    "fq1": ("fastq1", "r1", "read1", "reads1", "fastq", "fq", "forward"),
+    "bam": ("cram", "alignments"),
+    "control": ("normal", "ancestor", "ctrl"),
+}
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Lane:
+    fq1: str
+    fq2: str | None
+
+
+@dataclass(frozen=True)
+class Sample:
+    name: str
+    control: str | None
+    lanes: tuple[Lane, ...]
+    alignments: tuple[str, ...]  # ready BAM or CRAM files
+
+
+@dataclass(frozen=True)
+class _Row:
+    where: str
+    cells: dict[str, str]
+
+
+def read_samples(path: Path) -> list[Sample]:
+    """Samples in the order of their first rows. Every file that the sheet names exists."""
+    rows_of: dict[str, list[_Row]] = {}
+    for row in _rows(path):
+        _check_name(row)
+        rows_of.setdefault(row.cells["sample"], []).append(row)
+    if not rows_of:
+        raise InputError(f"{path}: has a header but no sample. Add one row for each sample or lane.")
+    return [_sample(name, rows_of, path.parent) for name in rows_of]
+
+
+def _rows(path: Path) -> Iterator[_Row]:
+    with open_text(path) as file:
+        lines = enumerate(file, 1)
+        separator, header = _find_header(path, lines)
+        for number, line in lines:
+            where = f"{path}, line {number}"
+            if number > MAX_ROWS:
+                raise InputError(f"{where}: a sample sheet may have {MAX_ROWS:,} lines at most. Split it.")
+            cells = _split(line, separator)
+            if not any(cells) or list(map(_column_name, cells)) == header:
+                continue
+            if cells[0].startswith("#"):
+                if any(cells[1:]) and separator != " ":
+                    log.warning("%s: starts with '#', so it is a comment and no sample.", where)
+                continue
+            if len(cells) == 1 and len(other := re.split(r"[\t,;]", cells[0])) > 1:
+                raise InputError(f"{where}: its {len(other)} cells are not separated by {separator!r} as the header's.")
+            if any(cells[len(header) :]):
+                raise InputError(f"{where}: has more cells than the header. Quote any cell that holds {separator!r}.")
+            yield _Row(where, dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False)))
+
+
+def _find_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[str]]:
+    nearest: tuple[int, list[str]] | None = None
+    for number, line in lines:
+        for separator in _SEPARATORS:
+            cells = _split(line, separator)
+            header = list(map(_column_name, cells))
+            if "sample" in header and {"fq1", "bam"}.intersection(header):
+                _check_header(f"{path}, line {number}", header)
+                return separator, header
+            if nearest is None and len(cells) > 1 and separator != " " and set(COLUMNS).intersection(header):
+                nearest = number, cells
+        if number > 100:
+            break
+    found = f" Line {nearest[0]} has: {', '.join(nearest[1])}." if nearest else ""
+    raise InputError(f"{path}: has no header with the columns 'sample' and either 'fq1' or 'bam'.{found}")
+
+
+def _check_header(where: str, header: list[str]) -> None:
+    for column in COLUMNS:
+        if header.count(column) > 1:
+            raise InputError(f"{where}: the column {column!r} stands twice. Remove one.")
+        if column not in header:
+            others = [name for name in header if name not in COLUMNS]
+            meant = [name for name in others if name in _OTHER_SPELLINGS.get(column, ())]
+            if meant := meant or difflib.get_close_matches(column, others, cutoff=0.8):
+                raise InputError(
+                    f"{where}: unknown column {meant[0]!r}. Did you mean {column!r}? "
+                    f"If not, add an empty column {column!r}."
+                )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    text = line.strip() if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _column_name(cell: str) -> str:
+    return re.sub(r"[\s_#-]", "", cell).lower()
+
+
+def _check_name(row: _Row) -> None:
+    name = row.cells["sample"]
+    if not name:
+        raise InputError(f"{row.where}: the sample's name is missing. Repeat it in each of the sample's rows.")
+    if name.startswith(".") or not name.isprintable() or set(name) & set("/\\{}"):
+        raise InputError(f"{row.where}: {name!r} cannot name a folder. Use no /, \\, {{, }}, tab or leading dot.")
+    if len(name.encode()) > MAX_NAME_BYTES:
+        raise InputError(f"{row.where}: a sample's name may have {MAX_NAME_BYTES} bytes at most.")
+
+
+def _sample(name: str, rows_of: dict[str, list[_Row]], folder: Path) -> Sample:
+    lanes: list[Lane] = []
+    alignments: list[str] = []
+    seen: set[Path] = set()
+    for row in rows_of[name]:
+        fq1, fq2, bam = files = [_file(row, column, folder) for column in ("fq1", "fq2", "bam")]
+        if fq1 and not bam:
+            lanes.append(Lane(fq1, fq2))
+        elif bam and not (fq1 or fq2):
+            alignments.append(bam)
+        else:
+            raise InputError(f"{row.where}: sample {name!r} needs either 'fq1', with an optional 'fq2', or 'bam'.")
+        for file in filter(None, files):
+            if (real := Path(file).resolve()) in seen:
+                raise InputError(f"{row.where}: sample {name!r} names {file} twice, which would count its reads twice.")
+            seen.add(real)
+    return Sample(name, _control(name, rows_of), tuple(lanes), tuple(alignments))
+
+
+def _file(row: _Row, column: str, folder: Path) -> str | None:
+    text = row.cells[column]
+    if text.lower() in _BLANKS:
+        return None
+    written = Path(text).expanduser()
+    for path in (folder / written, written):
+        if path.is_file():
+            return str(path)
+    raise InputError(
+        f"{row.where}: the {column} file {text} does not exist. A relative path starts from {folder.resolve()}."
+    )
+
+
+def _control(name: str, rows_of: dict[str, list[_Row]]) -> str | None:
+    control = None
+    for row in rows_of[name]:
+        named = row.cells["control"]
+        if named not in rows_of:
+            if named.lower() in _BLANKS:
+                continue
+            close = difflib.get_close_matches(named, rows_of, 1)
+            hint = f"Did you mean {close[0]!r}?" if close else "Add a row for it."
+            raise InputError(f"{row.where}: the control {named!r} is no sample of this sheet. {hint}")
+        if named == name:
+            raise InputError(f"{row.where}: sample {name!r} is its own control. Leave the cell empty.")
+        if control not in (None, named):
+            raise InputError(f"{row.where}: sample {name!r} has two controls, {control!r} and {named!r}. Keep one.")
+        control = named
+    return control

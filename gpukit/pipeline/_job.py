@@ -1,0 +1,90 @@
+"""What each script of the workflow does around its one call: paths, the log, the clock and errors."""
+
+import contextlib
+import logging
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gpukit._errors import GpukitError
+from gpukit.pipeline._config import variant_settings
+from gpukit.sv._settings import Settings
+
+log = logging.getLogger("gpukit")
+
+
+class Files:
+    """A rule's named inputs or outputs, each as a Path, a list of them, or None where the rule gives none."""
+
+    def __init__(self, named: Any) -> None:
+        self._named = named
+
+    def __getattr__(self, name: str) -> Path | list[Path] | None:
+        files = getattr(self._named, name)
+        return Path(files) if isinstance(files, str) else list(map(Path, files)) or None
+
+
+@dataclass(frozen=True)
+class Job:
+    input: Files
+    output: Files
+    params: Any
+    wildcards: Any
+    threads: int
+    device: str
+
+    @property
+    def settings(self) -> Settings:
+        return variant_settings(self.params.settings)
+
+
+@contextlib.contextmanager
+def run_job(snakemake: Any) -> Iterator[Job]:
+    """Log to the rule's file and to the console, and end with a plain message on a user's mistake."""
+    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    _start_log(Path(snakemake.log[0]), " ".join([snakemake.rule, *snakemake.wildcards]))
+    started = time.perf_counter()
+    try:
+        yield Job(
+            Files(snakemake.input),
+            Files(snakemake.output),
+            snakemake.params,
+            snakemake.wildcards,
+            snakemake.threads,
+            snakemake.config["device"],
+        )
+    except (GpukitError, OSError) as error:
+        log.error("error: %s", error)
+        sys.exit(1)
+    except Exception:
+        log.exception("error: this is a fault in gpukit; please report it with this log")
+        sys.exit(1)
+    log.info("finished in %.2f s", time.perf_counter() - started)
+
+
+def _start_log(path: Path, title: str) -> None:
+    console = logging.StreamHandler()
+    console.setFormatter(logging.Formatter("gpukit [%(title)s] %(message)s", defaults={"title": title}))
+    for handler in (logging.FileHandler(path, "w", encoding="utf-8"), console):
+        handler.addFilter(_Once())
+        log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+
+
+class _Once(logging.Filter):
+    """A stage that calls an engine many times would repeat its choice of processor each time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        is_news = message not in self._said
+        self._said.add(message)
+        return is_news

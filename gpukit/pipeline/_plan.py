@@ -1,0 +1,97 @@
+"""What a run will do, settled and checked before its first job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+from gpukit._errors import InputError
+from gpukit.formats._reference import read_reference
+from gpukit.formats._samples import Lane, Sample, read_samples
+from gpukit.formats._vcf import index_suffix
+from gpukit.pipeline import _example
+from gpukit.pipeline._config import variant_settings
+from gpukit.reads._checks import check_alignments, check_lane, check_mapper
+from gpukit.sv._sharding import shard_count
+
+_TAKEN_NAMES = {
+    "_work",
+    "_logs",
+    "report.html",
+    "search.tsv",
+    "cohort.vcf.gz",
+    "cohort.vcf.gz.tbi",
+    "cohort.vcf.gz.csi",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Jobs on other machines load this in place of the sheet, which they may not see and a user may be editing."""
+
+    VERSION: ClassVar[int] = 1
+
+    is_example: bool
+    reference: str
+    annotation: str | None
+    samples: dict[str, Sample]
+    shards: int
+    vcf_index_suffix: str
+
+
+def make_plan(config: Mapping[str, Any], example_folder: Path) -> Plan:
+    settings = variant_settings(config)
+    _check_search(config["search"])
+    if config["samples"] is None:
+        return _example_plan(config, example_folder)
+    if config["reference"] is None:
+        raise InputError("Config: 'samples' is set but 'reference' is not. Name the genome's FASTA or GenBank file.")
+    samples = read_samples(_existing(config["samples"], "samples"))
+    for sample in samples:
+        if sample.name in _TAKEN_NAMES:
+            raise InputError(f"{config['samples']}: {sample.name!r} names one of gpukit's outputs. Rename the sample.")
+        for lane in sample.lanes:
+            check_lane(Path(lane.fq1), Path(lane.fq2) if lane.fq2 else None)
+    if any(sample.lanes for sample in samples):
+        check_mapper(config["mapper"])
+    annotation = config["annotation"] and str(_existing(config["annotation"], "annotation"))
+
+    reference = read_reference(_existing(config["reference"], "reference"))
+    settings.check_contigs(reference)
+    lengths = dict(zip(reference.names, reference.lengths.tolist(), strict=True))
+    for sample in samples:
+        for path in sample.alignments:
+            check_alignments(Path(path), lengths, reference.path)
+    return _plan(False, str(reference.path), annotation, samples, lengths)
+
+
+def _example_plan(config: Mapping[str, Any], folder: Path) -> Plan:
+    for key in ("reference", "annotation", "circular", "contig_ploidy"):
+        if config[key]:
+            raise InputError(f"Config: {key!r} is set but 'samples' is not. Name a sample sheet; see config/README.md.")
+    check_mapper(config["mapper"])
+    lane = Lane(str(folder / "reads_1.fastq.gz"), str(folder / "reads_2.fastq.gz"))
+    sample = Sample(_example.SAMPLE, None, (lane,), ())
+    return _plan(True, str(folder / "reference.fa"), str(folder / "genes.gff3"), [sample], _example.CONTIGS)
+
+
+def _plan(
+    is_example: bool, reference: str, annotation: str | None, samples: list[Sample], lengths: dict[str, int]
+) -> Plan:
+    by_name = {sample.name: sample for sample in samples}
+    shards, suffix = shard_count(sum(lengths.values())), index_suffix(max(lengths.values()))
+    return Plan(is_example, reference, annotation, by_name, shards, suffix)
+
+
+def _check_search(search: Mapping[str, Any]) -> None:
+    if search["queries"] or search["database"]:
+        for key in ("queries", "database"):
+            if not search[key]:
+                raise InputError(f"Config: 'search' needs both 'queries' and 'database', and {key!r} is not set.")
+            _existing(search[key], f"search.{key}")
+
+
+def _existing(text: str, key: str) -> Path:
+    if not Path(text).is_file():
+        raise InputError(f"Config: the {key!r} file {text} does not exist. A relative path starts from {Path.cwd()}.")
+    return Path(text)

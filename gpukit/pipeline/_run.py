@@ -1,0 +1,77 @@
+"""A run as the Snakefile sees it: its checked config, its plan, and where its files lie."""
+
+import contextlib
+import fcntl
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from snakemake.exceptions import WorkflowError
+
+from gpukit._errors import GpukitError, InputError
+from gpukit.device._choice import require_gpu
+from gpukit.formats._atomic import DRAFT_PREFIX
+from gpukit.formats._store import load, save
+from gpukit.pipeline._config import resolve_config
+from gpukit.pipeline._plan import Plan, make_plan
+from gpukit.pipeline._template import check_copy
+
+
+def open_run(workflow: Any, config: dict[str, Any]) -> "Run":
+    """The first call of every copy of the Snakefile, however old: its module, name and arguments must never change."""
+    with _plain_errors():
+        if workflow.is_main_process:
+            check_copy(Path(str(workflow.current_basedir)).parent)
+        config.update(resolve_config(config))
+        return Run(workflow, config)
+
+
+class Run:
+    def __init__(self, workflow: Any, config: dict[str, Any]) -> None:
+        self._workflow, self._config = workflow, config
+        self.out = Path(config["outdir"])
+        self.work, self.logs = self.out / "_work", self.out / "_logs"
+        self.plan_file = self.work / "plan"
+        self.plan = make_plan(config, self.work / "example") if workflow.is_main_process else load(Plan, self.plan_file)
+
+    def start(self) -> None:
+        with _plain_errors():
+            if self._config["device"] == "gpu" and self._workflow.local_exec:
+                require_gpu()  # now, rather than after hours of mapping
+            self.work.mkdir(parents=True, exist_ok=True)
+            self._lock()
+            self._remove_drafts()
+            save(self.plan, self.plan_file)
+
+    def finish(self) -> None:
+        print(f"\nResults are in {self.out.resolve()}", file=sys.stderr)
+        if (self.out / "report.html").exists():
+            print(f"Start with {(self.out / 'report.html').resolve()}", file=sys.stderr)
+
+    def _lock(self) -> None:
+        """Unlike Snakemake's lock, this one dies with its process, so a killed run resumes without `--unlock`."""
+        self._lock_file = (self.work / "lock").open("wb")
+        try:
+            fcntl.flock(self._lock_file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise InputError(f"{self.out}: another run is writing here. Wait for it, or set 'outdir'.") from error
+        except OSError as error:  # some cluster file systems have no locks
+            print(f"{self.out}: cannot be locked ({error.strerror}). Start no second run here.", file=sys.stderr)
+
+    def _remove_drafts(self) -> None:
+        """A job that was killed outright could not remove its unfinished files."""
+        pattern = f"{DRAFT_PREFIX}*"
+        folders = [self.out, *(self.out / name for name in self.plan.samples)]
+        for draft in [*self.work.rglob(pattern), *(path for folder in folders for path in folder.glob(pattern))]:
+            shutil.rmtree(draft, ignore_errors=True) if draft.is_dir() else draft.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def _plain_errors() -> Iterator[None]:
+    """Snakemake prints its own kind of error without a traceback."""
+    try:
+        yield
+    except (GpukitError, OSError) as error:
+        raise WorkflowError(str(error)) from None

@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from gpukit import DeviceError, InputError
+from gpukit.device import _choice
+from gpukit.device._threads import map_threads
+from tests.commands import gpukit
+
+
+def python(code, **environment):
+    run = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stdout.strip()
+
+
+def test_an_unusable_gpu_is_an_error_only_when_asked_for(monkeypatch, caplog):
+    monkeypatch.setattr(_choice, "gpu_problem", lambda: "it melted")
+    caplog.set_level("INFO", "gpukit")
+    with pytest.raises(DeviceError, match="it melted"):
+        _choice.use_gpu("gpu", "folding", 0)
+    assert not _choice.use_gpu("auto", "folding", 1e6)
+    assert caplog.messages == ["folding: on the CPU (it melted)"]
+
+
+def test_auto_takes_the_gpu_only_for_enough_work(monkeypatch):
+    monkeypatch.setattr(_choice, "gpu_problem", lambda: None)
+    assert [_choice.use_gpu("auto", "folding", seconds) for seconds in (1e-6, 60)] == [False, True]
+    with pytest.raises(InputError, match="Unknown device 'cuda'"):
+        _choice.use_gpu("cuda", "folding", 1)
+
+
+def test_devices_names_the_card_or_the_problem():
+    assert (_choice.gpu_problem() or "compute capability") in gpukit("devices")
+
+
+def test_import_and_help_load_no_compiler():
+    assert python("import sys, gpukit.cli._main; print({'numba', 'cupy'} & set(sys.modules))") == "set()"
+
+
+def test_a_second_process_loads_compiled_code_from_the_cache(tmp_path):
+    code = (
+        "from gpukit.device._jit import import_generated\n"
+        "f = import_generated('from gpukit.device._jit import jit\\n@jit\\ndef f(x): return x + {}').f\n"
+        "print(f(1), sum(f.stats.cache_hits.values()))"
+    )
+    runs = [python(code.format(term), GPUKIT_CACHE_DIR=str(tmp_path)) for term in (1, 1, 2)]
+    assert runs == ["2 0", "2 1", "3 0"]
+
+
+def test_threads_keep_order_and_read_little_ahead():
+    items = iter(range(1000))
+    results = map_threads(lambda item: item * item, items, 3)
+    assert [next(results) for _ in range(5)] == [0, 1, 4, 9, 16]
+    assert next(items) < 20

@@ -1,0 +1,61 @@
+import gzip
+
+import pytest
+from Bio import SeqIO
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
+
+from gpukit import InputError
+from gpukit.formats import _fasta
+from gpukit.formats._reference import read_reference
+
+CLEAN = b">HLA-A*01:01 first\nACGTNNACGT\nACG\n>2\nTTGCA\n"
+
+
+def contigs(path):
+    reference = read_reference(path)
+    return {name: reference.contig(index).tobytes() for index, name in enumerate(reference.names)}
+
+
+@pytest.mark.parametrize("block", [1, 7, 1000])
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        gzip.compress(CLEAN),
+        gzip.compress(CLEAN[:25]) + gzip.compress(CLEAN[25:]),
+        CLEAN.replace(b"\n", b"\r\n"),
+        CLEAN.replace(b"\n", b" \n\n"),
+        b"\xef\xbb\xbf\n" + CLEAN.rstrip(),
+        CLEAN.replace(b"ACGTNNACGT", b"ac\nguRy A\nCGT"),
+    ],
+)
+def test_fasta_as_people_have_it(tmp_path, monkeypatch, content, block):
+    monkeypatch.setattr(_fasta, "_BLOCK", block)
+    (tmp_path / "genome").write_bytes(content)
+    assert contigs(tmp_path / "genome") == {"HLA-A*01:01": b"ACGTNNACGTACG", "2": b"TTGCA"}
+
+
+def test_genbank_serves_as_reference(tmp_path):
+    record = SeqRecord(Seq("ACGTR" * 30), id="NC_1.1", annotations={"molecule_type": "DNA"})
+    SeqIO.write(record, tmp_path / "genome.gbk", "genbank")
+    assert contigs(tmp_path / "genome.gbk") == {"NC_1.1": b"ACGTN" * 30}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no FASTA record"),
+        (b"@read\nACGT\n+\nIIII\n", "is not FASTA"),
+        (b">a\nAC\n>\nAC\n", "record 2 has no name"),
+        (b">a\nAC\n>a again\nAC\n", "two contigs are named 'a'"),
+        (b">a\n>b\nAC\n", "'a' has no bases"),
+        (b">a\nAC-T\n", "base 3 of contig 'a' is '-'"),
+        (b">a,b\nAC\n", "do not allow ','"),
+        (gzip.compress(CLEAN)[:-12], "truncated"),
+    ],
+)
+def test_wrong_references_name_the_cause(tmp_path, content, message):
+    (tmp_path / "genome.fa").write_bytes(content)
+    with pytest.raises(InputError, match=f"genome.fa: .*{message}"):
+        read_reference(tmp_path / "genome.fa")

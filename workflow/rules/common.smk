@@ -1,0 +1,65 @@
+from pathlib import Path
+
+PLAN, OUT, WORK, LOGS = RUN.plan, RUN.out, RUN.work, RUN.logs
+SAMPLE_WORK = WORK / "samples" / "{sample}"
+SAMPLE_LOGS = LOGS / "samples" / "{sample}"
+SAMPLE_RESULTS = ["alignments.bam", "coverage.bw", "windows.tsv.gz", "variants.vcf.gz", "structures.tsv"]
+REFERENCE = WORK / "reference.fa"
+SHARDS = range(PLAN.shards)
+
+# Every rule needs gpukit and nothing else. Only `--sdm conda` reads this, as the name of an existing environment.
+ENVIRONMENT = "gpukit"
+
+# Beyond this, jobs side by side use a machine better than more threads in one.
+THREADS = 8
+
+# As a rule's parameter, these make Snakemake redo the calls when one of them changes.
+CALLING = {key: config[key] for key in ("windows", "variants", "ploidy", "contig_ploidy", "circular")}
+
+
+wildcard_constraints:
+    sample="[^/]+",
+    lane=r"\d+",
+    chunk=r"\d+",
+    shard=r"\d+",
+
+
+def per_shard(pattern):
+    return expand(pattern, shard=SHARDS, allow_missing=True)
+
+
+def per_sample(pattern):
+    shards = SHARDS if "{shard}" in str(pattern) else [None]
+    return expand(pattern, sample=PLAN.samples, shard=shards)
+
+
+def pieces_of(checkpoint, **wildcards):
+    """The folder that a checkpoint filled, and the numbers that name the files in it."""
+    folder = Path(checkpoint.get(**wildcards).output.folder)
+    return folder, sorted(path.name.partition(".")[0] for path in folder.glob("[0-9]*"))
+
+
+def lane_reads(wildcards):
+    lane = PLAN.samples[wildcards.sample].lanes[int(wildcards.lane)]
+    return {"fq1": lane.fq1, "fq2": lane.fq2 or []}
+
+
+def sample_alignments(wildcards):
+    sample = PLAN.samples[wildcards.sample]
+    folders, mapped = [], []
+    for lane in range(len(sample.lanes)):
+        folder, chunks = pieces_of(checkpoints.split_lane, sample=sample.name, lane=lane)
+        folders.append(folder)
+        mapped += expand(rules.map_chunk.output.bam, sample=sample.name, lane=lane, chunk=chunks)
+    # Naming the folders keeps their chunks on disk until the last is mapped.
+    return {"mapped": mapped, "ready": list(sample.alignments), "folders": folders}
+
+
+def control_survey(wildcards):
+    control = PLAN.samples[wildcards.sample].control
+    return expand(rules.survey.output.survey, sample=control)[0] if control else []
+
+
+def folded_shards(wildcards):
+    _, shards = pieces_of(checkpoints.cut_folding, sample=wildcards.sample)
+    return expand(rules.fold.output.table, sample=wildcards.sample, shard=shards)

@@ -1,0 +1,42 @@
+checkpoint cut_folding:
+    input:
+        summary=SAMPLE_WORK / "summary",
+        reference=REFERENCE,
+    output:
+        folder=directory(SAMPLE_WORK / "folding"),
+    log:
+        SAMPLE_LOGS / "cut_folding.log",
+    params:
+        structures=config["structures"],
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/cut_folding.py"
+
+
+rule fold:
+    input:
+        shard=SAMPLE_WORK / "folding" / "{shard}",
+    output:
+        table=SAMPLE_WORK / "folded" / "{shard}.tsv",
+    log:
+        SAMPLE_LOGS / "fold.{shard}.log",
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/fold.py"
+
+
+rule gather_structures:
+    input:
+        tables=folded_shards,
+    output:
+        table=OUT / "{sample}" / "structures.tsv",
+    log:
+        SAMPLE_LOGS / "gather_structures.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/gather_structures.py"

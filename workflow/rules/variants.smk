@@ -1,0 +1,126 @@
+rule survey:
+    input:
+        alignments=rules.merge_alignments.output.bam,
+        reference=REFERENCE,
+    output:
+        survey=SAMPLE_WORK / "survey",
+        coverage=OUT / "{sample}" / "coverage.bw",
+    log:
+        SAMPLE_LOGS / "survey.log",
+    params:
+        settings=CALLING,
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/survey.py"
+
+
+rule windows:
+    input:
+        survey=rules.survey.output.survey,
+        control_survey=control_survey,
+        reference=REFERENCE,
+    output:
+        table=OUT / "{sample}" / "windows.tsv.gz",
+        copy_number=SAMPLE_WORK / "copy_number",
+    log:
+        SAMPLE_LOGS / "windows.log",
+    params:
+        settings=CALLING,
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/windows.py"
+
+
+rule cut_candidates:
+    input:
+        survey=rules.survey.output.survey,
+        copy_number=rules.windows.output.copy_number,
+        reference=REFERENCE,
+    output:
+        shards=per_shard(SAMPLE_WORK / "candidates" / "{shard}"),
+    log:
+        SAMPLE_LOGS / "cut_candidates.log",
+    params:
+        settings=CALLING,
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/cut_candidates.py"
+
+
+rule verify:
+    input:
+        shard=SAMPLE_WORK / "candidates" / "{shard}",
+    output:
+        junctions=SAMPLE_WORK / "junctions" / "{shard}",
+    log:
+        SAMPLE_LOGS / "verify.{shard}.log",
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/verify.py"
+
+
+rule cut_genotyping:
+    input:
+        alignments=rules.merge_alignments.output.bam,
+        survey=rules.survey.output.survey,
+        junctions=per_sample(rules.verify.output.junctions),
+        reference=REFERENCE,
+    output:
+        shards=per_shard(SAMPLE_WORK / "alleles" / "{shard}"),
+    log:
+        SAMPLE_LOGS / "cut_genotyping.log",
+    params:
+        settings=CALLING,
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/cut_genotyping.py"
+
+
+rule genotype:
+    input:
+        shard=SAMPLE_WORK / "alleles" / "{shard}",
+    output:
+        support=SAMPLE_WORK / "support" / "{shard}",
+    log:
+        SAMPLE_LOGS / "genotype.{shard}.log",
+    threads: THREADS
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/genotype.py"
+
+
+rule write_calls:
+    input:
+        surveys=per_sample(rules.survey.output.survey),
+        copy_numbers=per_sample(rules.windows.output.copy_number),
+        junctions=per_sample(rules.verify.output.junctions),
+        support=per_sample(rules.genotype.output.support),
+        reference=REFERENCE,
+        annotation=PLAN.annotation or [],
+    output:
+        vcfs=per_sample(OUT / "{sample}" / "variants.vcf.gz"),
+        vcf_indexes=per_sample(OUT / "{sample}" / f"variants.vcf.gz{PLAN.vcf_index_suffix}"),
+        bedpes=per_sample(OUT / "{sample}" / "variants.bedpe"),
+        summaries=per_sample(SAMPLE_WORK / "summary"),
+        cohort=OUT / "cohort.vcf.gz",
+        cohort_index=OUT / f"cohort.vcf.gz{PLAN.vcf_index_suffix}",
+    log:
+        LOGS / "write_calls.log",
+    params:
+        settings=CALLING,
+        controls=[(name, sample.control) for name, sample in PLAN.samples.items()],
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/write_calls.py"

@@ -1,0 +1,43 @@
+# Types of the settings. Their meanings and defaults are in config/config.yaml.
+$schema: "https://json-schema.org/draft/2020-12/schema"
+type: object
+properties:
+  reference: {type: string, format: path}
+  samples: {type: string, format: path}
+  annotation: {type: string, format: path}
+  outdir: {type: string, format: path, pattern: "^[^{}]+$"}
+  device: {enum: [auto, cpu, gpu]}
+  circular: {type: array, items: {type: string}}
+  ploidy: {type: integer}
+  contig_ploidy: {type: object, additionalProperties: {type: integer}}
+  mapper: {enum: [pybwa, bwa, bwa-mem2, minimap2]}
+  mark_duplicates: {type: boolean}
+  windows:
+    type: object
+    properties:
+      size: {type: integer, minimum: 1}
+      step: {type: integer, minimum: 1}
+      signals: {type: array, items: {enum: [span, ratio]}}
+      ratio_p_value: {type: number}
+      ratio_log2: {type: number}
+  variants:
+    type: object
+    properties:
+      min_size: {type: integer}
+      min_support: {type: integer}
+      min_allele_fraction: {type: number}
+      min_mapq: {type: integer}
+  structures:
+    type: object
+    properties:
+      models: {type: array, items: {enum: [rnafold, trna, pknots]}}
+      shuffles: {type: integer, minimum: 0, maximum: 10000}
+      seed: {type: integer, minimum: 0, maximum: 4294967295}
+      max_length: {type: integer, minimum: 300, maximum: 5000}
+      max_window_bases: {type: integer, minimum: 0}
+  search:
+    type: object
+    properties:
+      queries: {type: string, format: path}
+      database: {type: string, format: path}
+      top: {type: integer, minimum: 1}

@@ -1,0 +1,13 @@
+from gpukit.sv._stages import cut_candidates
+
+from gpukit.pipeline._job import run_job
+
+with run_job(snakemake) as job:
+    cut_candidates(
+        job.input.survey,
+        job.input.copy_number,
+        job.input.reference,
+        job.settings,
+        shards=job.output.shards,
+        threads=job.threads,
+    )

@@ -1,0 +1,14 @@
+from gpukit.sv._stages import cut_genotyping
+
+from gpukit.pipeline._job import run_job
+
+with run_job(snakemake) as job:
+    cut_genotyping(
+        job.input.alignments,
+        job.input.survey,
+        job.input.reference,
+        job.input.junctions,
+        job.settings,
+        shards=job.output.shards,
+        threads=job.threads,
+    )

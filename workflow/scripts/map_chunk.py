@@ -1,0 +1,14 @@
+from gpukit.reads._stages import map_chunk
+
+from gpukit.pipeline._job import run_job
+
+with run_job(snakemake) as job:
+    map_chunk(
+        job.input.chunk,
+        job.input.mapper_index,
+        job.output.bam,
+        sample=job.wildcards.sample,
+        lane=str(int(job.wildcards.lane) + 1),
+        mapper=job.params.mapper,
+        threads=job.threads,
+    )

@@ -1,0 +1,13 @@
+from gpukit.sv._stages import survey
+
+from gpukit.pipeline._job import run_job
+
+with run_job(snakemake) as job:
+    survey(
+        job.input.alignments,
+        job.input.reference,
+        job.settings,
+        survey=job.output.survey,
+        coverage=job.output.coverage,
+        threads=job.threads,
+    )

@@ -1,0 +1,15 @@
+from gpukit.sv._stages import windows
+
+from gpukit.pipeline._job import run_job
+
+with run_job(snakemake) as job:
+    windows(
+        job.input.survey,
+        job.input.reference,
+        job.settings,
+        control_survey=job.input.control_survey,
+        table=job.output.table,
+        copy_number=job.output.copy_number,
+        device=job.device,
+        threads=job.threads,
+    )
