@@ -1,0 +1,20 @@
+"""The codes that letters get. They do not depend on the scoring, so one packed database serves every matrix."""
+
+import numpy as np
+
+# The four bases come first, then the rest of IUPAC's nucleotides.
+LETTERS = "ACGTUNRYSWKMBDHVXEFIJLOPQZ*"
+NUCLEOTIDES = LETTERS[: LETTERS.index("X") + 1]
+PAD = len(LETTERS)  # fills the lanes past a sequence's end, and never adds to a score
+CODES = PAD + 1
+NOT_A_LETTER = 31
+
+TO_ASCII = np.frombuffer(LETTERS.encode(), np.uint8)
+TO_CODE = np.full(256, NOT_A_LETTER, np.uint8)
+TO_CODE[TO_ASCII] = TO_CODE[list(LETTERS.lower().encode())] = np.arange(len(LETTERS))
+COMPLEMENT = TO_CODE[list(LETTERS.translate(str.maketrans("ACGTURYKMBDHV", "TGCAAYRMKVHDB")).encode())]
+
+
+def letter_set(letters: str) -> int:
+    """A set of letters, as one bit for each code."""
+    return sum(1 << LETTERS.index(letter) for letter in set(letters))

@@ -1,0 +1,36 @@
+"""A scoring as the kernels take it."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+LOCAL, GLOBAL, SEMIGLOBAL = range(3)
+MODES = {"local": LOCAL, "global": GLOBAL, "semiglobal": SEMIGLOBAL}
+NARROW_LIMIT = 27_000  # a 16-bit score above it may have overflowed; the rest is room for a bias and one more step
+
+
+class Costs(NamedTuple):
+    """Whole numbers: a scoring with decimals is scaled."""
+
+    matrix: NDArray[np.int32]  # [target code, query code]
+    first: int  # the cost of a gap's first position
+    extend: int  # the cost of each further one
+
+
+def is_narrow(costs: Costs) -> bool:
+    """Whether the costs leave enough of 16 bits for the scores to be worth trying."""
+    return max(int(np.abs(costs.matrix).max()), costs.first) <= 1000
+
+
+def fits_bytes(costs: Costs) -> bool:
+    """Whether equal bases have one score, all else another, and the two differ by less than 128."""
+    match, mismatch = int(costs.matrix[0, 0]), int(costs.matrix[0, 1])
+    expected = np.full_like(costs.matrix, mismatch)
+    expected[:3, :3][np.diag_indices(3)] = expected[3:5, 3:5] = match  # A, C and G; T and U
+    return is_narrow(costs) and mismatch <= 0 < match < mismatch + 128 and np.array_equal(costs.matrix, expected)
+
+
+def reach(costs: Costs, query_lengths: NDArray[np.int64], scores: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The most target letters that an alignment with at least this score can span. Gaps must have a cost."""
+    return query_lengths + (query_lengths * int(costs.matrix.max()) - scores) // costs.extend

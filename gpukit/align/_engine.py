@@ -1,0 +1,70 @@
+"""What the CPU and the GPU are asked to do with pairs, and what they answer."""
+
+import enum
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._costs import Costs
+from gpukit.device._mirror import Mirror
+
+
+class Task(enum.IntEnum):
+    ENDS = 0  # score and ends
+    PREFIXES = 1  # also, for each query position, the best score that ends there and its first target end
+    TRACE = 2  # also starts and CIGAR
+    READS = 3  # local score alone, in 16 bits, under one match and one mismatch
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """A row of `spans` is a pair: the start and length of its query, then of its target."""
+
+    queries: Mirror
+    targets: Mirror
+    spans: NDArray[np.int64]
+
+    def select(self, rows: Any) -> "Pairs":
+        return replace(self, spans=self.spans[rows])
+
+    def cells(self) -> NDArray[np.int64]:
+        return self.spans[:, 1] * self.spans[:, 3]
+
+
+class Results(NamedTuple):
+    table: NDArray[np.int32]  # a row for each pair, in the columns that `_pairs_cpu` names
+    details: NDArray[Any]  # the CIGARs' runs, or the prefixes
+    detail_starts: NDArray[np.int64]  # of each pair
+
+    @classmethod
+    def plain(cls, table: NDArray[np.int32]) -> "Results":
+        return cls(table, np.empty(0, np.uint32), np.empty(0, np.int64))
+
+    @classmethod
+    def join(cls, parts: Sequence["Results"]) -> "Results":
+        if len(parts) == 1:
+            return parts[0]
+        shifts = starts_of([len(part.details) for part in parts])
+        return cls(
+            np.concatenate([part.table for part in parts]),
+            np.concatenate([part.details for part in parts]),
+            np.concatenate([part.detail_starts + shift for part, shift in zip(parts, shifts, strict=True)]),
+        )
+
+
+Engine = Callable[[Task, Pairs, Costs, int], Results]  # the last argument is the mode
+
+
+def starts_of(sizes: Any) -> NDArray[np.int64]:
+    """Where things of these sizes start, laid end to end."""
+    return np.asarray(np.cumsum(sizes, dtype=np.int64) - sizes, np.int64)
+
+
+def batches(weights: NDArray[Any], limit: float) -> list[slice]:
+    """At least one run of neighbours; each weighs less than `limit` without its last item."""
+    cuts = np.flatnonzero(np.diff(starts_of(weights) // max(int(limit), 1))) + 1
+    return list(itertools.starmap(slice, itertools.pairwise([0, *cuts.tolist(), len(weights)])))

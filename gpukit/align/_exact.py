@@ -1,0 +1,83 @@
+"""Exact scores and alignments of pairs from either engine: narrow lanes where they are safe, long targets in pieces."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._costs import GLOBAL, LOCAL, NARROW_LIMIT, Costs, fits_bytes, reach
+from gpukit.align._engine import Engine, Pairs, Results, Task, starts_of
+from gpukit.align._pairs_cpu import QUERY_END, SCORE, TARGET_END, TARGET_START
+
+LONGEST_READ = 1024  # the query of a pair in 16 bits
+PIECE = 16_384  # a longer target is cut, so that its pieces run side by side
+
+
+def cut_long(
+    lengths: NDArray[np.int64], overlaps: NDArray[np.int64]
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
+    """Pieces such that each stretch of `overlaps` letters lies whole in one: each one's sequence, start and length."""
+    strides = np.maximum(PIECE, 4 * overlaps)
+    counts = np.maximum(1, -((overlaps - lengths) // strides))
+    owners = np.repeat(np.arange(len(lengths)), counts)
+    starts = (np.arange(len(owners)) - starts_of(counts)[owners]) * strides[owners]
+    return owners, starts, np.minimum((strides + overlaps)[owners], lengths[owners] - starts)
+
+
+def exact_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
+    if mode != LOCAL or not fits_bytes(costs):
+        return np.ascontiguousarray(_ends(engine, pairs, costs, mode)[:, SCORE])
+    longest = min(LONGEST_READ, NARROW_LIMIT // int(costs.matrix.max()))  # so that no score can overflow
+    narrow = (pairs.spans[:, 1] <= longest) & (pairs.spans[:, 3] <= PIECE)
+    if narrow.all():
+        return engine(Task.READS, pairs, costs, mode).table[:, SCORE]
+    scores = np.empty(len(narrow), np.int32)
+    scores[~narrow] = _ends(engine, pairs.select(~narrow), costs, mode)[:, SCORE]
+    if narrow.any():
+        scores[narrow] = engine(Task.READS, pairs.select(narrow), costs, mode).table[:, SCORE]
+    return scores
+
+
+def exact_traces(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    """A traceback needs memory for each row, so a long target is first cropped to what the alignment can span."""
+    long = _worth_cutting(pairs, costs, mode)
+    if not len(long):
+        return engine(Task.TRACE, pairs, costs, mode)
+    ends, spans = _ends(engine, pairs.select(long), costs, mode).astype(np.int64), pairs.spans.copy()
+    skipped = np.maximum(0, ends[:, TARGET_END] - reach(costs, ends[:, QUERY_END], ends[:, SCORE]))
+    spans[long, 2] += skipped
+    spans[long, 3] = np.maximum(1, ends[:, TARGET_END] - skipped)
+    results = engine(Task.TRACE, replace(pairs, spans=spans), costs, mode)
+    for column in (TARGET_START, TARGET_END):
+        results.table[long, column] += skipped
+    return results
+
+
+def can_cut(costs: Costs, mode: int) -> bool:
+    """Whether an alignment's span in the target is bounded by its query."""
+    return mode != GLOBAL and costs.extend > 0
+
+
+def _worth_cutting(pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int64]:
+    if not can_cut(costs, mode):
+        return np.empty(0, np.int64)
+    long = np.flatnonzero(pairs.spans[:, 3] > PIECE)
+    return long[pairs.spans[long, 3] > 2 * _overlaps(pairs.spans[long, 1], costs, mode)]
+
+
+def _overlaps(query_lengths: NDArray[np.int64], costs: Costs, mode: int) -> NDArray[np.int64]:
+    worst = 0 * query_lengths if mode == LOCAL else -costs.first - query_lengths * costs.extend
+    return reach(costs, query_lengths, worst)
+
+
+def _ends(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
+    if not len(_worth_cutting(pairs, costs, mode)):
+        return engine(Task.ENDS, pairs, costs, mode).table
+    owners, starts, lengths = cut_long(pairs.spans[:, 3], _overlaps(pairs.spans[:, 1], costs, mode))
+    pieces = pairs.select(owners)
+    pieces.spans[:, 2] += starts
+    pieces.spans[:, 3] = lengths
+    table = engine(Task.ENDS, pieces, costs, mode).table
+    table[:, TARGET_END] += starts
+    order = np.lexsort((table[:, QUERY_END], table[:, TARGET_END], -table[:, SCORE], owners))
+    return table[order[np.searchsorted(owners, np.arange(len(pairs.spans)))]]

@@ -1,0 +1,40 @@
+"""Input that is refused before any work."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.align._costs import LOCAL, Costs
+from gpukit.align._exact import can_cut
+from gpukit.align._sequences import Sequences
+
+MAX_QUERY = 500_000
+MAX_TARGET = 2**31 - 1
+MAX_SCORE = 2**26 - 1  # the GPU keeps a column's number in a score's five low bits
+_MAX_PENALTY = 2**29
+
+
+def check_limits(queries: Sequences, targets: Sequences, costs: Costs, mode: int) -> None:
+    query = _longest(queries.lengths)
+    if query > MAX_QUERY:
+        raise InputError(
+            f"{queries.describe(int(queries.lengths.argmax()))} has {query:,} letters, but a query may have "
+            f"{MAX_QUERY:,}. Give the longer sequence as the target, or split it."
+        )
+    target, limit = _longest(targets.lengths), MAX_TARGET if can_cut(costs, mode) else MAX_QUERY
+    if target > limit:
+        case = "" if can_cut(costs, mode) else " in global mode or with a gap_extend of 0"
+        raise InputError(
+            f"{targets.describe(int(targets.lengths.argmax()))} has {target:,} letters, but a target may have "
+            f"{limit:,}{case}. Split it."
+        )
+    gapped = 0 if mode == LOCAL else query if can_cut(costs, mode) else query + target
+    if min(query, target) * int(costs.matrix.max()) > MAX_SCORE or gapped * costs.extend > _MAX_PENALTY:
+        raise InputError(
+            f"With this scoring, sequences of {query:,} and {target:,} letters could pass the range of scores. "
+            "Use smaller values or fewer decimals."
+        )
+
+
+def _longest(lengths: NDArray[np.int64]) -> int:
+    return int(lengths.max(initial=0))
