@@ -14,18 +14,27 @@ from gpukit._errors import InputError
 _GZIP_MAGIC = b"\x1f\x8b"
 
 
+def open_raw(path: Path) -> io.BufferedReader:
+    """A file or a pipe as it is; `-` is standard input."""
+    try:
+        return cast(io.BufferedReader, sys.stdin.buffer) if str(path) == "-" else path.open("rb")
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+@contextlib.contextmanager
+def inflated(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
+    try:
+        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(_GZIP_MAGIC) else file
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
+
+
 @contextlib.contextmanager
 def open_input(path: Path) -> Iterator[IO[bytes]]:
     """The bytes of a plain, gzipped or bgzipped file or pipe; `-` is standard input."""
-    try:
-        file = cast(io.BufferedReader, sys.stdin.buffer) if str(path) == "-" else path.open("rb")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    with file:
-        try:
-            yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
+    with open_raw(path) as raw, inflated(raw, path) as file:
+        yield file
 
 
 @contextlib.contextmanager

@@ -53,7 +53,7 @@ def reverse_complement(bases: bytes) -> bytes:
 def read_reference(path: Path) -> Reference:
     lengths: dict[str, int] = {}
     bases = bytearray()
-    for name, sequence in _contigs(path):
+    for name, sequence in read_contigs(path):
         _check_contig(path, name, sequence)
         if name in lengths:
             raise InputError(f"{path}: two contigs are named {name!r}. Give each its own first word.")
@@ -74,7 +74,8 @@ def is_genbank(path: Path) -> bool:
         return file.read(1000).lstrip().startswith("LOCUS")
 
 
-def _contigs(path: Path) -> Iterator[tuple[str, bytes]]:
+def read_contigs(path: Path) -> Iterator[tuple[str, bytes]]:
+    """Names and sequences, with their letters as written."""
     if not (path.is_file() and is_genbank(path)):  # a pipe can be read only once
         yield from ((record.name, record.sequence) for record in read_fasta(path))
         return

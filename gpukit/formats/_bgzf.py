@@ -1,0 +1,85 @@
+"""BGZF, the blocked gzip of BAM and tabix, read in groups of blocks that threads can inflate apart."""
+
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.device._jit import jit
+from gpukit.formats._bgzf_blocks import BLOCK_HEADER, END_MARKER, MAX_BLOCK, damaged, truncated
+from gpukit.formats._libdeflate import alloc_decompressor, free_decompressor, gzip_decompress
+from gpukit.formats._unaligned import load_uint16, load_uint32
+
+_READ_BYTES = 1 << 20
+_MOST_BLOCKS = 1024
+
+
+class Blocks(NamedTuple):
+    """Whole blocks: number i is `packed[borders[i] : borders[i + 1]]`."""
+
+    packed: NDArray[np.uint8]
+    borders: NDArray[np.int64]
+    inflated_size: int
+
+
+def read_blocks(file: io.RawIOBase, path: Path, group_bytes: int) -> Iterator[Blocks]:
+    """Groups that inflate to about `group_bytes` at most."""
+    rest, ended = np.empty(0, np.uint8), False
+    while True:
+        packed = np.empty(len(rest) + _READ_BYTES, np.uint8)
+        packed[: len(rest)] = rest
+        if not (count := file.readinto(packed[len(rest) :].data)):
+            break
+        rest = packed[: len(rest) + count]
+        while True:
+            borders = np.empty(_MOST_BLOCKS + 1, np.int64)
+            count, inflated_size = _find_blocks(rest, group_bytes, borders)
+            if count < 0:
+                raise damaged(path)
+            if count == 0:
+                break
+            yield Blocks(rest, borders[: count + 1], inflated_size)
+            ended = borders[count] - borders[count - 1] == len(END_MARKER)
+            rest = rest[borders[count] :]
+    if len(rest) or not ended:
+        raise truncated(path)
+
+
+def inflate(blocks: Blocks, target: NDArray[np.uint8], path: Path) -> None:
+    """Fill `target`, of the blocks' inflated size, and verify their checksums."""
+    if not _inflate(blocks.packed, blocks.borders, blocks.packed.ctypes.data, target.ctypes.data):
+        raise damaged(path)
+
+
+@jit
+def _find_blocks(packed: NDArray[np.uint8], group_bytes: int, borders: NDArray[np.int64]) -> tuple[int, int]:
+    count = at = inflated_size = borders[0] = 0
+    while at + BLOCK_HEADER <= len(packed) and inflated_size < group_bytes and count < _MOST_BLOCKS:
+        size = load_uint16(packed, at + 16) + 1
+        if load_uint32(packed, at) != 0x04088B1F or load_uint16(packed, at + 12) != 0x4342 or size < BLOCK_HEADER + 8:
+            return -1, 0
+        at += size
+        if at > len(packed):
+            break
+        if load_uint32(packed, at - 4) > MAX_BLOCK:
+            return -1, 0
+        inflated_size += load_uint32(packed, at - 4)
+        count += 1
+        borders[count] = at
+    return count, inflated_size
+
+
+@jit
+def _inflate(packed: NDArray[np.uint8], borders: NDArray[np.int64], source: int, target: int) -> bool:
+    decompressor = alloc_decompressor()
+    faults = 0
+    for block in range(len(borders) - 1):
+        start, end = borders[block], borders[block + 1]
+        size = load_uint32(packed, end - 4)
+        faults |= gzip_decompress(decompressor, source + start, end - start, target, size, 0)
+        target += size
+    free_decompressor(decompressor)
+    return faults == 0

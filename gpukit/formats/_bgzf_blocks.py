@@ -1,0 +1,62 @@
+"""Single BGZF blocks, without Numba: enough to read a header and to write compressed text."""
+
+import io
+import struct
+from pathlib import Path
+
+import deflate
+
+from gpukit._errors import InputError
+
+BLOCK_HEADER = 18
+MAX_BLOCK = 1 << 16
+
+_PREFIX = bytes.fromhex("1f8b08040000000000ff060042430200")  # the header, less the block's size
+_PAYLOAD = 0xFF00  # fits a block even if it does not compress
+
+END_MARKER = _PREFIX + bytes.fromhex("1b0003000000000000000000")
+
+
+def is_bgzf(start: bytes) -> bool:
+    return len(start) >= BLOCK_HEADER and start[:4] == _PREFIX[:4] and start[12:14] == b"BC"
+
+
+def block_size(start: bytes) -> int:
+    return int.from_bytes(start[16:BLOCK_HEADER], "little") + 1
+
+
+def read_block(file: io.RawIOBase, path: Path) -> bytes:
+    """The content of the next block."""
+    block = file.read(BLOCK_HEADER)
+    if len(block) < BLOCK_HEADER:
+        raise truncated(path)
+    if not is_bgzf(block) or block_size(block) < len(END_MARKER):
+        raise damaged(path)
+    block += file.read(block_size(block) - BLOCK_HEADER)
+    if len(block) < block_size(block):
+        raise truncated(path)
+    if block == END_MARKER:
+        return b""
+    try:
+        return bytes(deflate.gzip_decompress(block, MAX_BLOCK))
+    except deflate.DeflateError as error:
+        raise damaged(path) from error
+
+
+def compress(data: memoryview, level: int) -> bytes:
+    """Blocks that hold `data`. A file is any number of these, then `END_MARKER`."""
+    parts: list[bytes | bytearray] = []
+    for at in range(0, len(data), _PAYLOAD):
+        piece = data[at : at + _PAYLOAD]
+        packed = deflate.deflate_compress(piece, level)
+        size = struct.pack("<H", BLOCK_HEADER + len(packed) + 8 - 1)
+        parts += [_PREFIX, size, packed, struct.pack("<II", deflate.crc32(piece), len(piece))]
+    return b"".join(parts)
+
+
+def truncated(path: Path) -> InputError:
+    return InputError(f"{path}: is truncated: it ends before its end-of-file marker. Copy or write the file again.")
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path}: the compressed data are damaged. Copy or write the file again.")

@@ -1,0 +1,196 @@
+"""Writing bigWig from arrays, on threads. Libraries take one Python tuple per interval, and depth has billions."""
+
+import contextlib
+import struct
+import tempfile
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.device._jit import jit
+from gpukit.device._threads import map_threads
+from gpukit.formats import _bigwig_layout as layout
+from gpukit.formats._atomic import atomic_path
+from gpukit.formats._contigs import Chunk, Contigs
+from gpukit.formats._intervals import Intervals, Pieces, runs
+from gpukit.formats._libdeflate import alloc_compressor, free_compressor, zlib_compress
+
+_ZOOMS = tuple(512 * 4**level for level in range(8))  # bases per summary
+_SLACK = 64  # more than zlib adds to a section that does not compress
+
+
+class _Sections(NamedTuple):
+    packed: NDArray[np.uint8]
+    leaves: NDArray[Any]  # without their offsets
+
+
+class _Summaries(NamedTuple):
+    """The fields of `layout.ZOOM_RECORD`, wide enough to add up."""
+
+    contig: NDArray[np.int64]
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    bases: NDArray[np.int64]
+    least: NDArray[np.float64]
+    greatest: NDArray[np.float64]
+    sum: NDArray[np.float64]
+    squares: NDArray[np.float64]
+
+
+def is_bigwig_name(path: Path) -> bool:
+    return path.suffix.lower() in (".bw", ".bigwig")
+
+
+def write_bigwig(path: Path, contigs: Contigs, chunks: Iterable[Chunk], threads: int | None = None) -> None:
+    """Per-base values as runs, zeros included. The format holds 32-bit floats: exact up to 16,777,216."""
+    write_bigwig_intervals(path, contigs, runs(contigs, chunks), threads)
+
+
+def write_bigwig_intervals(path: Path, contigs: Contigs, pieces: Pieces, threads: int | None) -> None:
+    """The intervals must be disjoint, and in the order of the contigs and of their starts."""
+    zooms = [size for size in _ZOOMS if size < contigs.lengths.max()] or [_ZOOMS[0]]
+
+    def encode(piece: Callable[[], Intervals]) -> tuple[_Sections, list[_Summaries]]:
+        intervals = piece()
+        return _data_sections(intervals), _summarise(intervals, zooms)
+
+    with atomic_path(path) as draft, draft.open("wb") as file, contextlib.ExitStack() as stack:
+        if not file.seekable():
+            raise InputError(f"{path}: bigWig cannot be written to a pipe. Name a file.")
+        spools = [stack.enter_context(tempfile.TemporaryFile(dir=draft.parent)) for _ in zooms]
+        summary_at = layout.HEADER.size + len(zooms) * layout.ZOOM_HEADER.size
+        contigs_at = file.seek(summary_at + layout.SUMMARY.size)
+        layout.write_contig_tree(file, contigs)
+        data_at = file.tell()
+        file.write(bytes(8))
+        leaves, total = [], (0, np.inf, -np.inf, 0.0, 0.0)
+        for sections, levels in map_threads(encode, pieces, threads):
+            leaves.append(_append(file, sections))
+            for spool, level in zip(spools, levels, strict=True):
+                spool.write(np.rec.fromarrays(list(level), dtype=layout.ZOOM_RECORD).tobytes())
+            total = _add_up(total, levels[-1])
+        index_at = file.tell()
+        layout.write_index(file, _joined(leaves))
+        zoom_headers = [_write_zoom(file, size, spool, threads) for size, spool in zip(zooms, spools, strict=True)]
+        file.write(layout.MAGIC)
+
+        largest = layout.SECTION_ITEMS * layout.ZOOM_RECORD.itemsize
+        file.seek(0)
+        file.write(
+            layout.HEADER.pack(
+                layout.MAGIC, 4, len(zooms), contigs_at, data_at, index_at, 0, 0, 0, summary_at, largest, 0
+            )
+        )
+        file.writelines(zoom_headers)
+        file.write(layout.SUMMARY.pack(*total) if total[0] else bytes(layout.SUMMARY.size))
+        file.seek(data_at)
+        file.write(struct.pack("<Q", sum(map(len, leaves))))
+
+
+def _add_up(total: tuple[int, float, float, float, float], part: _Summaries) -> tuple[int, float, float, float, float]:
+    bases, least, greatest, values, squares = total
+    return (
+        bases + int(part.bases.sum()),
+        part.least.min(initial=least),
+        part.greatest.max(initial=greatest),
+        values + part.sum.sum(),
+        squares + part.squares.sum(),
+    )
+
+
+def _data_sections(intervals: Intervals) -> _Sections:
+    contig, start, end, value = intervals
+    begins = np.diff(contig, prepend=-1) != 0
+    begins[:: layout.SECTION_ITEMS] = True
+    borders = np.append(np.flatnonzero(begins), len(contig))
+    leaves = _leaves(contig, start, end, borders)
+    # An item is three words and a section's header six, so the header goes in as two more rows.
+    headers = np.zeros((len(leaves), 6), np.uint32)
+    headers[:, 0], headers[:, 1], headers[:, 2] = leaves["first_contig"], leaves["start"], leaves["end"]
+    headers[:, 5] = layout.BED_GRAPH | np.diff(borders) << 16
+    items = np.empty((len(contig), 3), np.uint32)
+    items[:, 0], items[:, 1], items[:, 2] = start, end, value.astype(np.float32).view(np.uint32)
+    rows = np.insert(items.view("V12").ravel(), borders[:-1].repeat(2), headers.view("V12").ravel())
+    return _compress(rows, borders + 2 * np.arange(len(borders)), leaves)
+
+
+def _summarise(intervals: Intervals, zooms: list[int]) -> list[_Summaries]:
+    """A summary joins the intervals that start in one bin. One longer than a bin stays alone, and whole: readers
+    share a summary out evenly over its bases, which is exact for a single value.
+    """
+    contig, start, end, value = intervals
+    bases, value = end - start, value.astype(np.float64)
+    level, levels = _Summaries(contig, start, end, bases, value, value, value * bases, value * value * bases), []
+    for size in zooms:
+        begins = (np.diff(level.start // size, prepend=-1) != 0) | (np.diff(level.contig, prepend=-1) != 0)
+        firsts = np.flatnonzero(begins | (level.end - level.start > size))
+        level = _Summaries(
+            level.contig[firsts],
+            level.start[firsts],
+            np.maximum.reduceat(level.end, firsts),
+            np.add.reduceat(level.bases, firsts),
+            np.minimum.reduceat(level.least, firsts),
+            np.maximum.reduceat(level.greatest, firsts),
+            np.add.reduceat(level.sum, firsts),
+            np.add.reduceat(level.squares, firsts),
+        )
+        levels.append(level)
+    return levels
+
+
+def _write_zoom(file: IO[bytes], size: int, spool: IO[bytes], threads: int | None) -> bytes:
+    """Returns the level's entry for the header."""
+
+    def encode(data: bytes) -> _Sections:
+        records = np.frombuffer(data, layout.ZOOM_RECORD)
+        borders = np.append(np.arange(0, len(records), layout.SECTION_ITEMS), len(records))
+        return _compress(records, borders, _leaves(records["contig"], records["start"], records["end"], borders))
+
+    data_at = file.tell()
+    file.write(struct.pack("<I", spool.tell() // layout.ZOOM_RECORD.itemsize))
+    spool.seek(0)
+    reads = iter(lambda: spool.read(16 * layout.SECTION_ITEMS * layout.ZOOM_RECORD.itemsize), b"")
+    leaves = [_append(file, sections) for sections in map_threads(encode, reads, threads)]
+    index_at = file.tell()
+    layout.write_index(file, _joined(leaves))
+    return layout.ZOOM_HEADER.pack(size, 0, data_at, index_at)
+
+
+def _leaves(contig: NDArray[Any], start: NDArray[Any], end: NDArray[Any], borders: NDArray[np.int64]) -> NDArray[Any]:
+    firsts, lasts = borders[:-1], borders[1:] - 1
+    leaves = np.zeros(len(firsts), layout.LEAF)
+    leaves["first_contig"], leaves["start"] = contig[firsts], start[firsts]
+    leaves["last_contig"], leaves["end"] = contig[lasts], end[lasts]
+    return leaves
+
+
+def _joined(leaves: list[NDArray[Any]]) -> NDArray[Any]:
+    return np.frombuffer(b"".join(part.tobytes() for part in leaves), layout.LEAF)
+
+
+def _append(file: IO[bytes], sections: _Sections) -> NDArray[Any]:
+    leaves = sections.leaves
+    leaves["offset"] = file.tell() + np.cumsum(leaves["size"]) - leaves["size"]
+    file.write(sections.packed.data)
+    return leaves
+
+
+def _compress(rows: NDArray[Any], borders: NDArray[np.int64], leaves: NDArray[Any]) -> _Sections:
+    packed, sizes = np.empty(rows.nbytes + _SLACK * len(leaves), np.uint8), np.empty(len(leaves), np.int64)
+    _compress_sections(rows.ctypes.data, borders * rows.itemsize, packed.ctypes.data, sizes)
+    leaves["size"] = sizes
+    return _Sections(packed[: sizes.sum()], leaves)
+
+
+@jit
+def _compress_sections(source: int, borders: NDArray[np.int64], target: int, sizes: NDArray[np.int64]) -> None:
+    compressor = alloc_compressor(1)
+    for section in range(len(sizes)):
+        size = borders[section + 1] - borders[section]
+        sizes[section] = zlib_compress(compressor, source + borders[section], size, target, size + _SLACK)
+        target += sizes[section]
+    free_compressor(compressor)

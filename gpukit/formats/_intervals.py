@@ -1,0 +1,81 @@
+"""Tracks as intervals with values, and the way between these and per-base chunks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from gpukit.device._jit import jit
+from gpukit.formats._contigs import CHUNK_BASES, Chunk, Contigs
+
+
+class Intervals(NamedTuple):
+    contig: NDArray[np.int64]
+    start: NDArray[np.int64]
+    end: NDArray[np.int64]
+    value: NDArray[Any]
+
+
+# A writer calls each piece on one of its threads, so that finding the intervals is spread over them too.
+Pieces = Iterable[Callable[[], Intervals]]
+
+
+def runs(contigs: Contigs, chunks: Iterable[Chunk]) -> Pieces:
+    """The longest intervals of equal value. They do not depend on where the chunks are cut."""
+    open_start, open_value = 0, 0
+    for chunk in chunks:
+        yield partial(_closed_runs, contigs, chunk, open_start, open_value)
+        contig_start = int(contigs.offsets[np.searchsorted(contigs.offsets, chunk.end) - 1])
+        start = max(chunk.start + _last_run_start(chunk.values), contig_start)
+        if start > chunk.start or start == contig_start or chunk.values[-1] != open_value:
+            open_start, open_value = start, chunk.values[-1]
+
+
+def paint(
+    contigs: Contigs, batches: Iterable[Intervals], dtype: DTypeLike, chunk_bases: int = CHUNK_BASES
+) -> Iterator[Chunk]:
+    """Per-base values of sorted, disjoint intervals; 0 between them."""
+    chunk = Chunk(0, np.zeros(min(chunk_bases, contigs.size), dtype))
+    for batch in batches:
+        origins = contigs.offsets[batch.contig]
+        borders = np.stack([origins + batch.start, origins + batch.end], axis=1).ravel()
+        values = np.stack([batch.value, np.zeros_like(batch.value)], axis=1).ravel()
+        while len(borders) and len(chunk.values):
+            first = max(int(np.searchsorted(borders, chunk.start, side="right")) - 1, 0)
+            last = int(np.searchsorted(borders, chunk.end))
+            inside = borders[first : last + 1].clip(chunk.start, chunk.end) - chunk.start
+            chunk.values[inside[0] : inside[-1]] = values[first : first + len(inside) - 1].repeat(np.diff(inside))
+            if borders[-1] <= chunk.end:
+                break
+            yield chunk
+            chunk = Chunk(chunk.end, np.zeros(min(chunk_bases, contigs.size - chunk.end), dtype))
+    while len(chunk.values):
+        yield chunk
+        chunk = Chunk(chunk.end, np.zeros(min(chunk_bases, contigs.size - chunk.end), dtype))
+
+
+def _closed_runs(contigs: Contigs, chunk: Chunk, open_start: int, open_value: int) -> Intervals:
+    """The runs that are known to have ended by the chunk's last base. The first may begin in an earlier chunk."""
+    values = chunk.values
+    begins = np.empty(len(values) + 1, bool)
+    begins[0] = values[0] != open_value
+    np.not_equal(values[1:], values[:-1], out=begins[1:-1])
+    begins[contigs.starts_within(chunk.start, chunk.end) - chunk.start] = True
+    begins[0] &= chunk.start > 0
+    begins[-1] = chunk.end == contigs.size
+    ends = np.flatnonzero(begins)
+    run_values = values[ends - 1]
+    run_values[:1][ends[:1] == 0] = open_value
+    borders = np.concatenate([[open_start], ends + chunk.start])
+    contig, starts = contigs.locate(borders[:-1])
+    return Intervals(contig, starts, starts + np.diff(borders), run_values)
+
+
+@jit
+def _last_run_start(values: NDArray[Any]) -> int:
+    at = len(values) - 1
+    while at > 0 and values[at - 1] == values[at]:
+        at -= 1
+    return at

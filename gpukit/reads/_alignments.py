@@ -1,0 +1,149 @@
+"""A streaming, threaded scan of an alignment file, in batches of records."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.device._threads import map_threads, thread_count
+from gpukit.formats._bgzf import Blocks, inflate, read_blocks
+from gpukit.formats._bgzf_blocks import truncated
+from gpukit.reads._decode import open_bam_stream
+from gpukit.reads._layout import NAME_AT, find_records, first_unsorted
+from gpukit.reads._records import MalformedRecordError, Records
+from gpukit.reads._source import BamStream, Source, open_source
+
+BATCH_BYTES = 1 << 22
+_HEADROOM = 1 << 12  # for the start of a record that the batch before leaves unfinished
+
+Result = TypeVar("Result")
+
+
+class UnsortedError(InputError):
+    """The records are not in coordinate order."""
+
+
+class _Handover(NamedTuple):
+    """What a batch must know of the one before. Only this step is serial."""
+
+    unfinished: NDArray[np.uint8]
+    records: int
+    last_place: bytes  # contig and position of the last record, as stored
+
+
+class _Task(NamedTuple):
+    blocks: Blocks
+    before: Future[_Handover]
+    after: Future[_Handover]
+
+
+class Alignments:
+    """An open file, which can be scanned once."""
+
+    def __init__(self, source: Source, stream: BamStream, threads: int, sorted_only: bool) -> None:
+        self.header = stream.header
+        self.source = source  # its `consumed` and `size` tell the progress
+        self._stream, self._threads, self._sorted_only = stream, threads, sorted_only
+
+    def batches(self) -> Iterator[Records]:
+        return self.scan(lambda records: records)
+
+    def scan(self, function: Callable[[Records], Result]) -> Iterator[Result]:
+        """`function` of each batch, in the file's order. It runs on the thread that has just inflated the batch."""
+
+        def work(task: _Task) -> list[Result]:
+            records = self._read(task)
+            return [function(records)] if len(records) else []
+
+        last: Future[_Handover] = Future()
+        last.set_result(_Handover(np.frombuffer(self._stream.first, np.uint8), 0, bytes(4) + b"\xff" * 4))
+
+        def tasks() -> Iterator[_Task]:
+            nonlocal last
+            for blocks in read_blocks(self._stream.blocks, self.header.path, BATCH_BYTES):
+                before, last = last, Future()
+                yield _Task(blocks, before, last)
+
+        for results in map_threads(work, tasks(), self._threads):
+            yield from results
+        if len(last.result().unfinished):
+            raise truncated(self.header.path)
+
+    def _read(self, task: _Task) -> Records:
+        try:
+            data = np.empty(_HEADROOM + task.blocks.inflated_size, np.uint8)
+            inflate(task.blocks, data[_HEADROOM:], self.header.path)
+            before = task.before.result()
+            start = _HEADROOM - len(before.unfinished)
+            if start >= 0:
+                data[start:_HEADROOM] = before.unfinished
+            else:
+                data, start = np.concatenate([before.unfinished, data[_HEADROOM:]]), 0
+            offsets = np.empty(len(data) // NAME_AT + 1, np.int64)
+            count = find_records(data, start, len(data), offsets)
+            if count < 0:
+                raise self._malformed(before.records - count)
+            place = data[offsets[count - 1] + 4 :][:8].tobytes() if count else before.last_place
+            task.after.set_result(_Handover(data[offsets[count] :].copy(), before.records + count, place))
+        except BaseException as error:
+            task.after.set_exception(error)  # or the next batch would wait for ever
+            raise
+        try:
+            records = Records(data, offsets[: count + 1], len(self.header.contigs.names))
+        except MalformedRecordError as error:
+            raise self._malformed(before.records + error.row + 1) from error
+        if self._sorted_only:
+            self._check_order(records, before)
+        return records
+
+    def _check_order(self, records: Records, before: _Handover) -> None:
+        contig, start = np.frombuffer(before.last_place, np.int32).tolist()
+        if (row := first_unsorted(records.contig, records.start, contig, start)) < 0:
+            return
+        if row:
+            contig, start = records.contig[row - 1], records.start[row - 1]
+        raise UnsortedError(
+            f"{self.header.path}: is not sorted by coordinate: record {before.records + row + 1:,} "
+            f"({self._place(records.contig[row], records.start[row])}) follows one {self._place(contig, start)}. "
+            "Sort it with `samtools sort`."
+        )
+
+    def _place(self, contig: int, start: int) -> str:
+        return f"at {self.header.contigs.names[contig]}:{start + 1}" if contig >= 0 else "without a position"
+
+    def _malformed(self, number: int) -> InputError:
+        return InputError(f"{self.header.path}: record {number:,} is malformed. Write the file again.")
+
+
+@contextlib.contextmanager
+def open_alignments(
+    path: Path,
+    reference: Path | None = None,
+    threads: int | None = None,
+    *,
+    sequences: bool = True,
+    sorted_only: bool = True,
+) -> Iterator[Alignments]:
+    """BAM, CRAM or SAM, told apart by content; `-` is standard input.
+
+    Only a CRAM needs the reference, and is faster without `sequences`: then it gives no bases, qualities or tags.
+    """
+    with (
+        open_source(path) as source,
+        read_alignments(source, reference, threads, sequences=sequences, sorted_only=sorted_only) as alignments,
+    ):
+        yield alignments
+
+
+@contextlib.contextmanager
+def read_alignments(
+    source: Source, reference: Path | None, threads: int | None, *, sequences: bool, sorted_only: bool = True
+) -> Iterator[Alignments]:
+    count = thread_count(threads)
+    with open_bam_stream(source, reference, count, sequences) as stream:
+        yield Alignments(source, stream, count, sorted_only)

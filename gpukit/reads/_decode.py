@@ -1,0 +1,164 @@
+"""SAM and CRAM become BAM on the way in: htslib decodes them in a second process, with its own threads."""
+
+import contextlib
+import io
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO, cast
+
+from gpukit._errors import InputError
+from gpukit.formats._atomic import open_output
+from gpukit.formats._bgzf_blocks import END_MARKER, is_bgzf, truncated
+from gpukit.formats._fasta import write_fasta_record
+from gpukit.formats._reference import read_contigs
+from gpukit.reads._header import check_contigs
+from gpukit.reads._source import BamStream, Source, is_bam, read_bam_header, read_bam_stream
+
+CRAM_MAGIC = b"CRAM"
+_CRAM_3_END = bytes.fromhex("0f000000ffffffff0fe0454f4600000000010005bdd94f0001000606010001000100ee63014b")
+_SAM_HEADER = re.compile(rb"@(HD|SQ|RG|PG|CO)\t")
+_PLACEMENT_FIELDS = 0x1FF  # htslib's bits for QNAME to TLEN
+
+_VIEW = """
+import sys, pysam
+try:
+    pysam.samtools.view(*sys.argv[1:], catch_stdout=False)
+except pysam.SamtoolsError as error:
+    sys.exit(error.value.partition("stderr=")[2])
+"""
+
+
+def holds_alignments(source: Source) -> bool:
+    return is_bam(source) or source.start.startswith(CRAM_MAGIC) or bool(_SAM_HEADER.match(source.content_start()))
+
+
+@contextlib.contextmanager
+def open_bam_stream(source: Source, reference: Path | None, threads: int, sequences: bool) -> Iterator[BamStream]:
+    """Only a CRAM needs the reference. Without `sequences`, a CRAM's bases, qualities and tags may be left out."""
+    path = source.path
+    if is_bam(source):
+        yield read_bam_stream(source)
+        return
+    if not holds_alignments(source):
+        raise InputError(
+            f"{path}: is not BAM, CRAM or SAM with a header: it starts with {source.content_start()[:30]!r}. "
+            "Give mapped reads."
+        )
+    if not source.ends_with(_end_marker(source)):
+        raise truncated(path)
+    with tempfile.TemporaryDirectory(prefix="gpukit-") as folder:
+        options, lengths = [f"--threads={threads - 1}"], None
+        if reference and source.start.startswith(CRAM_MAGIC):
+            fasta, lengths = _indexed_fasta(reference, Path(folder), copy=sequences)
+            options.append(
+                f"--reference={fasta}" if sequences else f"--input-fmt-option=required_fields={_PLACEMENT_FIELDS}"
+            )
+        with _decoder(source, options, Path(folder), reference) as decoded:
+            stream = read_bam_header(decoded, path)
+            if reference and lengths is not None:
+                check_contigs(stream.header, lengths, reference)
+            yield stream
+
+
+def _end_marker(source: Source) -> bytes:
+    if source.start.startswith(CRAM_MAGIC + b"\3"):
+        return _CRAM_3_END
+    return END_MARKER if is_bgzf(source.start) else b""
+
+
+def _indexed_fasta(reference: Path, folder: Path, copy: bool) -> tuple[Path, dict[str, int]]:
+    """A FASTA that htslib can seek in, and the contigs' lengths. Nothing is written beside the user's file."""
+    index = Path(f"{reference}.fai")
+    if reference.is_file() and index.is_file() and (reference.suffix != ".gz" or Path(f"{reference}.gzi").is_file()):
+        with contextlib.suppress(ValueError):
+            rows = (line.split("\t") for line in index.read_text().splitlines())
+            return reference.resolve(), {name: int(length) for name, length, *_ in rows}
+    fasta, lengths = folder / "reference.fa", {}
+    with open_output(fasta) as file:
+        for name, sequence in read_contigs(reference):
+            lengths[name] = len(sequence)
+            if copy:  # letter for letter: a CRAM's checksums cover the ambiguity codes too
+                write_fasta_record(file, name, sequence)
+    return fasta, lengths
+
+
+@contextlib.contextmanager
+def _decoder(source: Source, options: list[str], folder: Path, reference: Path | None) -> Iterator[io.RawIOBase]:
+    # With these unset or naming a server, htslib would download a reference that it lacks.
+    environment = os.environ | {"REF_PATH": str(folder / "%s"), "REF_CACHE": str(folder / "%s")}
+    command = [sys.executable, "-P", "-c", _VIEW, "--no-PG", "-u", *options, "-o", "/dev/stdout", "-"]
+    with (
+        (folder / "log").open("w+", errors="replace") as log,
+        subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
+        ) as process,
+    ):
+        feeder = _Feeder(source, cast(IO[bytes], process.stdin))
+        process.stdin = None  # the feeder closes it
+        feeder.start()
+
+        def check() -> None:
+            if process.wait():
+                log.seek(0)
+                raise _explain(source, log.read(), reference)
+            feeder.join()
+            if not feeder.last.endswith(_end_marker(source)):
+                raise truncated(source.path)
+
+        try:
+            yield _CheckedPipe(cast(io.BufferedReader, process.stdout), check)
+        finally:
+            process.kill()
+
+
+def _explain(source: Source, log: str, reference: Path | None) -> InputError:
+    path = source.path
+    if re.search("MD5 checksum|checksum mismatch", log):
+        return InputError(
+            f"{path}: this CRAM was made with other bases than those of {reference or 'the reference in its header'}. "
+            "Give the reference that the reads were mapped to."
+        )
+    if re.search("Unable to fetch reference|Failed to populate reference", log):
+        return InputError(f"{path}: this CRAM needs its reference, which is never downloaded. Give --reference FASTA.")
+    said = "; ".join(re.sub(r"^\[.*?\] *|^samtools \w+: ", "", line) for line in log.strip().splitlines()[:3])
+    return InputError(f"{path}: is truncated or malformed ({said}). Copy or write the file again.")
+
+
+class _Feeder(threading.Thread):
+    """Copies the source to the decoder, and keeps the last bytes, since htslib only warns of a missing end marker."""
+
+    def __init__(self, source: Source, pipe: IO[bytes]) -> None:
+        super().__init__(daemon=True)
+        self._source, self._pipe, self.last = source, pipe, b""
+
+    def run(self) -> None:
+        # The decoder may stop first, and the source be closed after it; its exit status tells why.
+        with contextlib.suppress(BrokenPipeError, ValueError), self._pipe:
+            while data := self._source.read(1 << 20):
+                self.last = (self.last + data[-64:])[-64:]
+                self._pipe.write(data)
+
+
+class _CheckedPipe(io.RawIOBase):
+    """Calls `check` at the end of the data: a decoder that fails still closes its BAM properly."""
+
+    def __init__(self, pipe: io.BufferedReader, check: Callable[[], None]) -> None:
+        self._pipe, self._check = pipe, check
+
+    def read(self, size: int | None = -1) -> bytes:
+        data = self._pipe.read(size)
+        if len(data) != size:
+            self._check()
+        return data
+
+    def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
+        count = self._pipe.readinto(buffer)
+        if count < len(buffer):
+            self._check()
+        return count

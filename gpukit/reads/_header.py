@@ -1,0 +1,74 @@
+"""The header of an alignment file, and whether it fits a reference."""
+
+import re
+import struct
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.formats._contigs import Contigs, some_names
+from gpukit.formats._reference import Reference
+
+BAM_MAGIC = b"BAM\1"
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    path: Path
+    text: str
+    contigs: Contigs
+
+    @property
+    def samples(self) -> list[str]:
+        """The different sample names of the read groups."""
+        return list(dict.fromkeys(re.findall(r"^@RG.*?\tSM:([^\t\r\n]*)", self.text, re.MULTILINE)))
+
+
+def parse_header(path: Path, take: Callable[[int], bytes]) -> Header:
+    """`take(n)` gives the next n bytes of inflated BAM."""
+
+    def number() -> int:
+        return int(struct.unpack("<I", take(4))[0])
+
+    take(len(BAM_MAGIC))
+    text = take(number()).rstrip(b"\0").decode(errors="replace")
+    names, lengths = [], []
+    for _ in range(number()):
+        entry = take(number() + 4)
+        names.append(entry[:-5].decode(errors="replace"))
+        lengths.append(int.from_bytes(entry[-4:], "little"))
+    contigs = Contigs(names, lengths)
+    if not names:
+        raise InputError(f"{path}: its header lists no contig. Map the reads first, or keep the header (@SQ lines).")
+    if len(contigs.index_of) < len(names):
+        twice = next(name for index, name in enumerate(names) if contigs.index_of[name] != index)
+        raise InputError(f"{path}: its header lists the contig {twice!r} twice. Map to a reference with unique names.")
+    return Header(path, text, contigs)
+
+
+def check_contigs(header: Header, lengths: Mapping[str, int], reference: Path) -> None:
+    """Each contig of the header must be in the reference, at the same length. The reference may have more."""
+    remedy = "Give the reference that the reads were mapped to."
+    contigs = header.contigs
+    if unknown := [name for name in contigs.names if name not in lengths]:
+        unused = [name for name in lengths if name not in contigs.index_of]
+        raise InputError(
+            f"{header.path}: was mapped to another reference than {reference}, which lacks its contigs "
+            f"{some_names(unknown)} and has {some_names(unused or lengths)}. {remedy}"
+        )
+    for name, length in zip(contigs.names, contigs.lengths.tolist(), strict=True):
+        if length != lengths[name]:
+            raise InputError(
+                f"{header.path}: was mapped to another reference than {reference}: contig {name!r} has a length of "
+                f"{length:,} in the alignments and {lengths[name]:,} in the reference. {remedy}"
+            )
+
+
+def match_reference(header: Header, reference: Reference) -> NDArray[np.int32]:
+    """For each contig of the header, its index in the reference."""
+    check_contigs(header, dict(zip(reference.names, reference.lengths.tolist(), strict=True)), reference.path)
+    return np.array([reference.index_of[name] for name in header.contigs.names], np.int32)

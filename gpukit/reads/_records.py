@@ -1,0 +1,134 @@
+"""A batch of alignment records as NumPy columns over the raw BAM bytes."""
+
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.reads._layout import (
+    CIGAR_COUNT_AT,
+    NAME_AT,
+    NAME_LENGTH_AT,
+    find_text_tags,
+    gather,
+    read_columns,
+    read_details,
+)
+
+Column = NDArray[np.int32]
+Rows = NDArray[np.intp] | NDArray[np.bool_] | slice
+
+_LETTERS = np.frombuffer(b"NACNGNNNTNNNNNNN", np.uint8)
+_LETTER_PAIRS = np.stack([_LETTERS.repeat(16), np.tile(_LETTERS, 16)], axis=1).view(np.uint16).ravel()
+
+
+class Ragged(NamedTuple):
+    """Item i is `values[offsets[i] : offsets[i + 1]]`."""
+
+    values: NDArray[Any]
+    offsets: NDArray[np.int64]
+
+    def as_bytes(self) -> list[bytes]:
+        data, borders = self.values.tobytes(), (self.offsets * self.values.itemsize).tolist()
+        return [data[start:end] for start, end in pairwise(borders)]
+
+
+class Details(NamedTuple):
+    left_clip: Column  # soft-clipped bases
+    right_clip: Column
+    left_hard: Column
+    right_hard: Column
+    gap: Column  # the longest deletion (positive) or insertion (negative); the first of equals; 0 if none
+    gap_start: Column  # its position on the contig
+    edit_distance: Column  # NM; this and the next two are -1 where the tag is absent
+    score: Column  # AS
+    next_score: Column  # XS
+    has_split: NDArray[np.bool_]  # there is an SA tag
+
+
+class MalformedRecordError(ValueError):
+    def __init__(self, row: int) -> None:
+        self.row = row
+
+
+class Records:
+    """Contigs are indices into the header, -1 for none. A read covers [start, end); without a CIGAR, end is start.
+
+    The columns keep the whole batch in memory: copy what must outlast it.
+    """
+
+    def __init__(self, data: NDArray[np.uint8], offsets: NDArray[np.int64], contig_count: int) -> None:
+        self.data, self.offsets = data, offsets  # record i is data[offsets[i] : offsets[i + 1]]
+        columns, wide = np.empty((10, len(self)), np.int32), np.empty((2, len(self)), np.int64)
+        if (row := read_columns(data, offsets, contig_count, columns, wide)) >= 0:
+            raise MalformedRecordError(row)
+        self.columns = columns
+        self.contig: Column = columns[0]
+        self.start: Column = columns[1]
+        self.end: Column = columns[2]
+        self.flag: Column = columns[3]
+        self.mapq: Column = columns[4]
+        self.mate_contig: Column = columns[5]
+        self.mate_start: Column = columns[6]
+        self.template_length: Column = columns[7]
+        self.length: Column = columns[8]  # of the stored sequence
+        self.cigar_count: Column = columns[9]
+        self.cigar_at: NDArray[np.int64] = wide[0]
+        self.name_hash: NDArray[np.int64] = wide[1]
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def details(self) -> Details:
+        """What takes a walk through each record's CIGAR and tags. Each call walks again."""
+        columns = np.zeros((10, len(self)), np.int32)
+        columns[6:9] = -1
+        read_details(self.data, self.offsets, self.start, self.cigar_at, self.cigar_count, columns)
+        return Details._make([*columns[:9], columns[9].astype(bool)])
+
+    def names(self, rows: Rows) -> Ragged:
+        records = self.offsets[:-1][rows]
+        return self._gather(records + NAME_AT, self.data[records + NAME_LENGTH_AT] - 1)
+
+    def cigars(self, rows: Rows) -> Ragged:
+        """BAM's codes: the length times 16, plus the operation's place in MIDNSHP=X."""
+        values, offsets = self._gather(self.cigar_at[rows], 4 * self.cigar_count[rows])
+        return Ragged(values.view(np.uint32), offsets // 4)
+
+    def sequences(self, rows: Rows) -> Ragged:
+        """ASCII on the reference's strand, in which all but A, C, G and T is N."""
+        lengths = self.length[rows]
+        packed, borders = self._gather(self._sequence_at(rows), (lengths + 1) // 2)
+        letters = _LETTER_PAIRS[packed].view(np.uint8)
+        return Ragged(np.delete(letters, 2 * borders[1:][lengths % 2 == 1] - 1), _borders(lengths))
+
+    def qualities(self, rows: Rows) -> Ragged:
+        """Phred values; 255 where the file has none."""
+        lengths = self.length[rows]
+        return self._gather(self._sequence_at(rows) + (lengths + 1) // 2, lengths)
+
+    def text_tags(self, rows: Rows, tag: bytes) -> Ragged:
+        """The text of a tag such as SA; empty where it is absent."""
+        records = self.offsets[:-1][rows].copy()
+        starts, sizes = np.empty_like(records), np.empty_like(records)
+        find_text_tags(self.data, records, int.from_bytes(tag, "little"), starts, sizes)
+        return self._gather(starts, sizes)
+
+    def _sequence_at(self, rows: Rows) -> NDArray[np.int64]:
+        records = self.offsets[:-1][rows]
+        operations = self.data[records + CIGAR_COUNT_AT] + 256 * self.data[records + CIGAR_COUNT_AT + 1].astype(int)
+        starts: NDArray[np.int64] = records + NAME_AT + self.data[records + NAME_LENGTH_AT] + 4 * operations
+        return starts
+
+    def _gather(self, starts: NDArray[np.int64], sizes: NDArray[Any]) -> Ragged:
+        borders = _borders(sizes)
+        values = np.empty(borders[-1], np.uint8)
+        gather(self.data, np.ascontiguousarray(starts), borders, values)
+        return Ragged(values, borders)
+
+
+def _borders(sizes: NDArray[Any]) -> NDArray[np.int64]:
+    borders = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=borders[1:])
+    return borders
