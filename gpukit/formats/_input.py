@@ -1,10 +1,8 @@
 """Opening input, compressed or not, with errors that name the file."""
 
 import contextlib
-import gzip
 import io
 import sys
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, cast
@@ -24,9 +22,14 @@ def open_raw(path: Path) -> io.BufferedReader:
 
 @contextlib.contextmanager
 def inflated(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
+    if not file.peek(2).startswith(_GZIP_MAGIC):
+        yield file
+        return
+    from isal import igzip, isal_zlib  # several times as fast as zlib
+
     try:
-        yield cast(IO[bytes], gzip.GzipFile(fileobj=file)) if file.peek(2).startswith(_GZIP_MAGIC) else file
-    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        yield cast(IO[bytes], igzip.open(file))  # type: ignore[no-untyped-call]
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
 
 

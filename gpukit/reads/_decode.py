@@ -17,7 +17,7 @@ from gpukit.formats._atomic import open_output
 from gpukit.formats._bgzf_blocks import END_MARKER, is_bgzf, truncated
 from gpukit.formats._fasta import write_fasta_record
 from gpukit.formats._reference import read_contigs
-from gpukit.reads._header import check_contigs
+from gpukit.reads._header import Header, check_contigs
 from gpukit.reads._source import BamStream, Source, is_bam, read_bam_header, read_bam_stream
 
 CRAM_MAGIC = b"CRAM"
@@ -45,13 +45,6 @@ def open_bam_stream(source: Source, reference: Path | None, threads: int, sequen
     if is_bam(source):
         yield read_bam_stream(source)
         return
-    if not holds_alignments(source):
-        raise InputError(
-            f"{path}: is not BAM, CRAM or SAM with a header: it starts with {source.content_start()[:30]!r}. "
-            "Give mapped reads."
-        )
-    if not source.ends_with(_end_marker(source)):
-        raise truncated(path)
     with tempfile.TemporaryDirectory(prefix="gpukit-") as folder:
         options, lengths = [f"--threads={threads - 1}"], None
         if reference and source.start.startswith(CRAM_MAGIC):
@@ -64,6 +57,17 @@ def open_bam_stream(source: Source, reference: Path | None, threads: int, sequen
             if reference and lengths is not None:
                 check_contigs(stream.header, lengths, reference)
             yield stream
+
+
+def read_header(source: Source) -> Header:
+    """Needs no reference, since no record is decoded."""
+    if is_bam(source):
+        return read_bam_stream(source).header
+    with (
+        tempfile.TemporaryDirectory(prefix="gpukit-") as folder,
+        _decoder(source, ["--header-only"], Path(folder), None) as decoded,
+    ):
+        return read_bam_header(decoded, source.path).header
 
 
 def _end_marker(source: Source) -> bytes:
@@ -90,6 +94,13 @@ def _indexed_fasta(reference: Path, folder: Path, copy: bool) -> tuple[Path, dic
 
 @contextlib.contextmanager
 def _decoder(source: Source, options: list[str], folder: Path, reference: Path | None) -> Iterator[io.RawIOBase]:
+    if not holds_alignments(source):
+        raise InputError(
+            f"{source.path}: is not BAM, CRAM or SAM with a header: it starts with {source.content_start()[:30]!r}. "
+            "Give mapped reads."
+        )
+    if not source.ends_with(_end_marker(source)):
+        raise truncated(source.path)
     # With these unset or naming a server, htslib would download a reference that it lacks.
     environment = os.environ | {"REF_PATH": str(folder / "%s"), "REF_CACHE": str(folder / "%s")}
     command = [sys.executable, "-P", "-c", _VIEW, "--no-PG", "-u", *options, "-o", "/dev/stdout", "-"]

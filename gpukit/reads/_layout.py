@@ -10,7 +10,8 @@ Bytes = NDArray[np.uint8]
 Offsets = NDArray[np.int64]
 
 # Where a record's fields lie, from the first byte of its size.
-NAME_LENGTH_AT, CIGAR_COUNT_AT, FLAG_AT, LENGTH_AT, NAME_AT = 12, 16, 18, 20, 36
+CONTIG_AT, START_AT, NAME_LENGTH_AT, MAPQ_AT, CIGAR_COUNT_AT, FLAG_AT = 4, 8, 12, 13, 16, 18
+LENGTH_AT, MATE_CONTIG_AT, MATE_START_AT, TEMPLATE_LENGTH_AT, NAME_AT = 20, 24, 28, 32, 36
 
 # Sets of CIGAR operations, one bit for each of MIDNSHP=X.
 ALIGNED, ON_REFERENCE = 0b110000001, 0b110001101
@@ -85,7 +86,8 @@ def read_columns(
     """Fill the columns of `Records`. Returns the first malformed record, or -1."""
     for row in range(len(offsets) - 1):
         at = offsets[row]
-        contig, start, mate_contig = load_int32(data, at + 4), load_int32(data, at + 8), load_int32(data, at + 24)
+        contig, mate_contig = load_int32(data, at + CONTIG_AT), load_int32(data, at + MATE_CONTIG_AT)
+        start = load_int32(data, at + START_AT)
         name_length, length = load_uint8(data, at + NAME_LENGTH_AT), load_int32(data, at + LENGTH_AT)
         if _tags_at(data, at) > offsets[row + 1] or max(contig, mate_contig) >= contig_count:
             return row
@@ -113,10 +115,10 @@ def read_columns(
         columns[1, row] = start
         columns[2, row] = min(end, 2**31 - 1)
         columns[3, row] = load_uint16(data, at + FLAG_AT)
-        columns[4, row] = load_uint8(data, at + 13)
+        columns[4, row] = load_uint8(data, at + MAPQ_AT)
         columns[5, row] = mate_contig
-        columns[6, row] = load_int32(data, at + 28)
-        columns[7, row] = load_int32(data, at + 32)
+        columns[6, row] = load_int32(data, at + MATE_START_AT)
+        columns[7, row] = load_int32(data, at + TEMPLATE_LENGTH_AT)
         columns[8, row] = length
         columns[9, row] = operations
         wide[0, row] = cigar

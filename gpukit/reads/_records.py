@@ -89,31 +89,33 @@ class Records:
 
     def names(self, rows: Rows) -> Ragged:
         records = self.offsets[:-1][rows]
-        return self._gather(records + NAME_AT, self.data[records + NAME_LENGTH_AT] - 1)
+        return slices(self.data, records + NAME_AT, self.data[records + NAME_LENGTH_AT] - 1)
 
     def cigars(self, rows: Rows) -> Ragged:
         """BAM's codes: the length times 16, plus the operation's place in MIDNSHP=X."""
-        values, offsets = self._gather(self.cigar_at[rows], 4 * self.cigar_count[rows])
+        values, offsets = slices(self.data, self.cigar_at[rows], 4 * self.cigar_count[rows])
         return Ragged(values.view(np.uint32), offsets // 4)
 
     def sequences(self, rows: Rows) -> Ragged:
         """ASCII on the reference's strand, in which all but A, C, G and T is N."""
         lengths = self.length[rows]
-        packed, borders = self._gather(self._sequence_at(rows), (lengths + 1) // 2)
+        packed, borders = slices(self.data, self._sequence_at(rows), (lengths + 1) // 2)
         letters = _LETTER_PAIRS[packed].view(np.uint8)
         return Ragged(np.delete(letters, 2 * borders[1:][lengths % 2 == 1] - 1), _borders(lengths))
 
     def qualities(self, rows: Rows) -> Ragged:
         """Phred values; 255 where the file has none."""
-        lengths = self.length[rows]
-        return self._gather(self._sequence_at(rows) + (lengths + 1) // 2, lengths)
+        return slices(self.data, self.qualities_at(rows), self.length[rows])
+
+    def qualities_at(self, rows: Rows) -> NDArray[np.int64]:
+        return self._sequence_at(rows) + (self.length[rows] + 1) // 2
 
     def text_tags(self, rows: Rows, tag: bytes) -> Ragged:
         """The text of a tag such as SA; empty where it is absent."""
         records = self.offsets[:-1][rows].copy()
         starts, sizes = np.empty_like(records), np.empty_like(records)
         find_text_tags(self.data, records, int.from_bytes(tag, "little"), starts, sizes)
-        return self._gather(starts, sizes)
+        return slices(self.data, starts, sizes)
 
     def _sequence_at(self, rows: Rows) -> NDArray[np.int64]:
         records = self.offsets[:-1][rows]
@@ -121,11 +123,13 @@ class Records:
         starts: NDArray[np.int64] = records + NAME_AT + self.data[records + NAME_LENGTH_AT] + 4 * operations
         return starts
 
-    def _gather(self, starts: NDArray[np.int64], sizes: NDArray[Any]) -> Ragged:
-        borders = _borders(sizes)
-        values = np.empty(borders[-1], np.uint8)
-        gather(self.data, np.ascontiguousarray(starts), borders, values)
-        return Ragged(values, borders)
+
+def slices(data: NDArray[np.uint8], starts: NDArray[np.int64], sizes: NDArray[Any]) -> Ragged:
+    """Copies of `data[start : start + size]`."""
+    borders = _borders(sizes)
+    values = np.empty(borders[-1], np.uint8)
+    gather(data, np.ascontiguousarray(starts), borders, values)
+    return Ragged(values, borders)
 
 
 def _borders(sizes: NDArray[Any]) -> NDArray[np.int64]:

@@ -1,0 +1,190 @@
+"""A sample's alignment files become one sorted, indexed BAM, in two passes: to survey them, and to merge them."""
+
+import contextlib
+import logging
+import re
+import resource
+import tempfile
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pysam
+from numpy.typing import NDArray
+
+from gpukit.device._threads import thread_count
+from gpukit.formats._atomic import atomic_path
+from gpukit.formats._contigs import Contigs
+from gpukit.formats._reference import read_contigs
+from gpukit.reads._alignments import open_alignments
+from gpukit.reads._decode import read_header
+from gpukit.reads._duplicates import DuplicateFinder, describe, templates
+from gpukit.reads._flags import DUPLICATE
+from gpukit.reads._header import Header, check_contigs
+from gpukit.reads._layout import CONTIG_AT, FLAG_AT, MATE_CONTIG_AT
+from gpukit.reads._merge import Batch, as_batch, merge_streams, sort_batches, write_bam
+from gpukit.reads._records import Records
+from gpukit.reads._source import open_source
+
+RUN_BYTES = 1 << 28  # of records that are sorted in memory
+_BUCKET_BYTES = 1 << 28  # of compressed input, for each bucket of the search for duplicates
+_LEVEL = 4
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Input:
+    path: Path
+    number: int
+    renumber: NDArray[np.int32] | None = None  # the output's index for each of the file's contigs, then -1
+    is_sorted: bool = True
+    is_marked: bool = False
+
+
+def merge_chunks(bams: Sequence[Path], output: Path, *, mark_duplicates: bool, threads: int | None = None) -> None:
+    """Join the results of `map_chunk`. The index is `output` + `.csi`."""
+    with open_source(bams[0]) as source:
+        contigs = read_header(source).contigs
+    _combine(bams, contigs, bams[0], None, output, mark_duplicates, thread_count(threads))
+
+
+def import_alignments(
+    paths: Sequence[Path],
+    reference: Path,
+    output: Path,
+    *,
+    sample: str,
+    mark_duplicates: bool,
+    threads: int | None = None,
+) -> None:
+    """Join BAM, CRAM or SAM files, sorted or not, under the reference's contigs. The index is `output` + `.csi`.
+
+    A file in which duplicates are already marked keeps its marks.
+    """
+    lengths = {name: len(sequence) for name, sequence in read_contigs(reference)}
+    _combine(
+        paths, Contigs(lengths, lengths.values()), reference, sample, output, mark_duplicates, thread_count(threads)
+    )
+
+
+def _combine(
+    paths: Sequence[Path], contigs: Contigs, reference: Path, sample: str | None, output: Path, mark: bool, threads: int
+) -> None:
+    _allow_open_files()
+    with (
+        atomic_path(Path(f"{output}.csi")) as index,
+        atomic_path(output) as draft,
+        tempfile.TemporaryDirectory(prefix=".merge-", dir=draft.parent) as scratch,
+        contextlib.ExitStack() as stack,
+    ):
+        inputs, lines = [_Input(path, number) for number, path in enumerate(paths)], dict[str, str]()
+        size = sum(path.stat().st_size for path in paths if path.exists())
+        finder = DuplicateFinder(Path(scratch), size // _BUCKET_BYTES + 1) if mark else None
+        for entry in inputs:
+            header = _survey(entry, contigs, reference, finder, threads)
+            lines = lines | _header_lines(header, sample) | lines
+        copies = finder.finish() if finder else np.empty(0, np.int64)
+        log.info("%s: %s reads or pairs are marked as duplicates", output, f"{len(copies):,}")
+        text = _header_text(contigs, lines.values(), sample)
+
+        streams = []
+        for entry in inputs:
+            batches = _edited(entry, reference, copies, threads if len(inputs) == 1 else 1)
+            stack.callback(batches.close)
+            runs = [] if entry.is_sorted else _sorted_runs(batches, Path(scratch, str(entry.number)), contigs, threads)
+            streams += (
+                [batches] if entry.is_sorted else [_edited(_Input(run, 0), reference, copies[:0], 1) for run in runs]
+            )
+        write_bam(draft, text, contigs, merge_streams(streams), _LEVEL, threads)
+        pysam.samtools.index("-c", "-@", str(threads - 1), "-o", str(index), str(draft), catch_stdout=False)
+
+
+def _allow_open_files() -> None:
+    """A human genome has about a thousand chunks, which is the usual soft limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 1 << 16)), hard))
+
+
+def _survey(entry: _Input, contigs: Contigs, reference: Path, finder: DuplicateFinder | None, threads: int) -> Header:
+    """Checks the whole file, completes `entry`, and shows the reads to the finder."""
+    with open_alignments(entry.path, reference, threads, sorted_only=False) as alignments:
+        header = alignments.header
+        check_contigs(header, dict(zip(contigs.names, contigs.lengths.tolist(), strict=True)), reference)
+        if header.contigs.names != contigs.names:
+            entry.renumber = np.array([*(contigs.index_of[name] for name in header.contigs.names), -1], np.int32)
+        libraries = finder.libraries_of(header) if finder else {}
+
+        def look(records: Records) -> tuple[NDArray[np.int64], bool, NDArray[Any] | None]:
+            _renumber(records, entry)
+            reads = describe(records, entry.number, contigs.offsets, libraries) if finder else None
+            return as_batch(records).keys, bool((records.flag & DUPLICATE).any()), reads
+
+        last = np.int64(-1)
+        for keys, is_marked, reads in alignments.scan(look):
+            entry.is_sorted &= bool((np.diff(keys, prepend=last) >= 0).all())
+            entry.is_marked |= is_marked
+            last = keys[-1]
+            if finder and reads is not None:
+                finder.add(reads)
+    return header
+
+
+def _edited(entry: _Input, reference: Path, copies: NDArray[np.int64], threads: int) -> Generator[Batch, None, None]:
+    def edit(records: Records) -> Batch:
+        _renumber(records, entry)
+        if len(copies) and not entry.is_marked:
+            names = templates(records, entry.number)
+            rows = copies[np.searchsorted(copies, names) % len(copies)] == names
+            records.data[records.offsets[:-1][rows] + FLAG_AT + 1] |= DUPLICATE >> 8
+        return as_batch(records)
+
+    with open_alignments(entry.path, reference, threads, sorted_only=False) as alignments:
+        yield from alignments.scan(edit)
+
+
+def _renumber(records: Records, entry: _Input) -> None:
+    if entry.renumber is not None:
+        for column, at in ((records.contig, CONTIG_AT), (records.mate_contig, MATE_CONTIG_AT)):
+            column[:] = entry.renumber[column]
+            records.data[records.offsets[:-1, None] + at + np.arange(4)] = column.view(np.uint8).reshape(-1, 4)
+
+
+def _sorted_runs(batches: Iterator[Batch], stem: Path, contigs: Contigs, threads: int) -> list[Path]:
+    runs: list[Path] = []
+    for first in batches:
+        group, size = [first], len(first.data)
+        while size < RUN_BYTES and (batch := next(batches, None)):
+            group.append(batch)
+            size += len(batch.data)
+        runs.append(Path(f"{stem}-{len(runs)}.bam"))
+        run = sort_batches(group)
+        pieces = ([run.part(at, min(at + 10_000, len(run.keys)))] for at in range(0, len(run.keys), 10_000))
+        write_bam(runs[-1], "", contigs, pieces, 1, threads)
+    return runs
+
+
+def _header_lines(header: Header, sample: str | None) -> dict[str, str]:
+    """Read groups, programs and comments, each under what makes it unique."""
+    if sample and len(header.samples) > 1:
+        log.warning("%s: its samples %s all count as %r", header.path, ", ".join(map(repr, header.samples)), sample)
+    lines = {}
+    for line in re.findall(r"^@(?:RG|PG|CO)\t[^\r\n]*", header.text, re.MULTILINE):
+        kind, *tags = line.split("\t")
+        if kind == "@RG" and sample:
+            tags = [*(tag for tag in tags if not tag.startswith("SM:")), f"SM:{sample}"]
+        if kind == "@PG" and not sample:
+            tags = [tag for tag in tags if not tag.startswith("CL:")]  # one chunk's threads and temporary paths
+        lines[kind + next((tag for tag in tags if tag.startswith("ID:")), line)] = "\t".join([kind, *tags])
+    return lines
+
+
+def _header_text(contigs: Contigs, others: Iterable[str], sample: str | None) -> str:
+    lines = ["@HD\tVN:1.6\tSO:coordinate"]
+    lines += [f"@SQ\tSN:{name}\tLN:{length}" for name, length in zip(contigs.names, contigs.lengths, strict=True)]
+    lines += sorted(others, key=lambda line: line[:3], reverse=True)
+    if sample and not any(line.startswith("@RG") for line in lines):
+        lines.append(f"@RG\tID:{sample}\tSM:{sample}")
+    return "".join(f"{line}\n" for line in lines)

@@ -1,0 +1,81 @@
+"""Indexing a reference and mapping one chunk, with any of the mappers."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from gpukit._errors import GpukitError, InputError
+from gpukit.device._threads import thread_count
+from gpukit.formats._atomic import atomic_path
+from gpukit.reads._chunks import is_paired
+
+MAPPERS = ("pybwa", "bwa", "bwa-mem2", "minimap2")
+
+# bwa estimates insert sizes for each batch, and by default sizes its batches by the number of threads.
+BATCH_BASES = 10_000_000
+
+
+def check_mapper(mapper: str) -> None:
+    if mapper not in MAPPERS:
+        raise InputError(f"Unknown mapper {mapper!r}. Choose from: {', '.join(MAPPERS)}.")
+    if mapper != "pybwa" and not shutil.which(mapper):
+        raise InputError(
+            f"The mapper {mapper} is not on the PATH. Install it, or choose pybwa, which comes with gpukit."
+        )
+
+
+def build_index(fasta: Path, folder: Path, *, mapper: str = "pybwa") -> None:
+    """`fasta` is as `write_reference` writes it. The new folder is all that `map_chunk` needs of the reference."""
+    check_mapper(mapper)
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        prefix = draft / mapper
+        if mapper == "pybwa":
+            from gpukit.reads import _pybwa
+
+            _pybwa.build_index(fasta.resolve(), prefix)
+        elif mapper == "minimap2":
+            # An index in several parts, as past 4 Gb by default, would give wrong mapping qualities.
+            _run(mapper, "-x", "sr", "-I", "1000G", "-d", f"{prefix}.mmi", fasta.resolve())
+        else:
+            _run(mapper, "index", "-p", prefix, fasta.resolve())
+
+
+def map_chunk(
+    chunk: Path, index: Path, bam: Path, *, sample: str, lane: str, mapper: str = "pybwa", threads: int | None = None
+) -> None:
+    """Write a sorted BAM. All lanes of a sample count as one library."""
+    import pysam
+
+    check_mapper(mapper)
+    if not any(index.glob(f"{mapper}.*")):
+        raise InputError(f"{index}: holds no index for {mapper}. Delete the folder and run again.")
+    read_group = {"ID": f"{sample}.{lane}", "SM": sample, "LB": sample}
+    if not read_group["ID"].isprintable() or "\\" in read_group["ID"]:
+        raise InputError(f"A read group cannot be named {read_group['ID']!r}. Use no backslash, tab or line end.")
+    paired, count, prefix, chunk = is_paired(chunk), thread_count(threads), index.resolve() / mapper, chunk.resolve()
+    with atomic_path(bam) as draft, tempfile.TemporaryDirectory(prefix=".map-", dir=draft.parent) as scratch:
+        unsorted = Path(scratch, "unsorted")
+        common = ["-t", count, "-K", BATCH_BASES, "-o", unsorted]
+        common += ["-R", "\\t".join(["@RG", *(f"{key}:{value}" for key, value in read_group.items())])]
+        if mapper == "pybwa":
+            from gpukit.reads import _pybwa
+
+            _pybwa.map_reads(chunk, prefix, unsorted, paired, read_group, BATCH_BASES, count)
+        elif mapper == "minimap2":
+            _run(mapper, "-a", "-x", "sr", f"--frag={'yes' if paired else 'no'}", *common, f"{prefix}.mmi", chunk)
+        else:
+            _run(mapper, "mem", *(["-p"] if paired else []), *common, prefix, chunk)
+        options = ["--no-PG", "-l", "1", "-@", str(count - 1), "-T", f"{scratch}/sort", "-O", "bam", "-o", str(draft)]
+        pysam.samtools.sort(*options, str(unsorted), catch_stdout=False)
+
+
+def _run(mapper: str, *arguments: object) -> None:
+    done = subprocess.run([mapper, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
+    said = done.stdout.decode(errors="replace")
+    sys.stderr.write(said)
+    if done.returncode:
+        last = said.strip().rpartition("\n")[2]
+        raise GpukitError(f"{mapper} failed with status {done.returncode} ({last}). Check memory and disk space.")

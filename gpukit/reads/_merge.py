@@ -1,0 +1,79 @@
+"""Merging and sorting raw BAM records, a batch at a time, and writing them."""
+
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.device._threads import map_threads
+from gpukit.formats._bgzf_blocks import END_MARKER, compress
+from gpukit.formats._contigs import Contigs
+from gpukit.reads._header import BAM_MAGIC
+from gpukit.reads._records import Records, slices
+
+_NO_CONTIG = 2**63 - 1
+
+
+class Batch(NamedTuple):
+    data: NDArray[np.uint8]  # records end to end
+    offsets: NDArray[np.int64]  # record i starts at data[offsets[i] - offsets[0]]
+    keys: NDArray[np.int64]
+
+    def part(self, start: int, end: int) -> "Batch":
+        offsets = self.offsets[start : end + 1]
+        data = self.data[offsets[0] - self.offsets[0] : offsets[-1] - self.offsets[0]]
+        return Batch(data, offsets, self.keys[start:end])
+
+
+def as_batch(records: Records) -> Batch:
+    keys = np.where(records.contig < 0, _NO_CONTIG, (records.contig.astype(np.int64) << 32) + records.start)
+    return Batch(records.data[records.offsets[0] : records.offsets[-1]], records.offsets, keys)
+
+
+def sort_batches(batches: Sequence[Batch]) -> Batch:
+    """Records at one position keep their order."""
+    keys = np.concatenate([batch.keys for batch in batches])
+    sizes = np.concatenate([np.diff(batch.offsets) for batch in batches])
+    order = np.argsort(keys, kind="stable")
+    data = np.concatenate([batch.data for batch in batches])
+    return Batch(*slices(data, (np.cumsum(sizes) - sizes)[order], sizes[order]), keys[order])
+
+
+def merge_streams(streams: Sequence[Iterator[Batch]]) -> Iterator[list[Batch]]:
+    """Groups that, each sorted, follow each other. Ties go to the earlier stream, wherever the batches are cut."""
+    heads = {number: batch for number, stream in enumerate(streams) if (batch := next(stream, None))}
+    while heads:
+        frontier, owner = min((batch.keys[-1], number) for number, batch in heads.items())
+        group = []
+        for number, batch in heads.items():
+            if count := int(batch.keys.searchsorted(frontier, "right" if number <= owner else "left")):
+                group.append(batch.part(0, count))
+                heads[number] = batch.part(count, len(batch.keys))
+        yield group
+        if following := next(streams[owner], None):
+            heads[owner] = following
+        else:
+            del heads[owner]
+
+
+def write_bam(
+    path: Path, text: str, contigs: Contigs, groups: Iterable[list[Batch]], level: int, threads: int | None
+) -> None:
+    """Sorts each group, and writes one after the other."""
+
+    def encode(group: list[Batch]) -> bytes:
+        return compress(sort_batches(group).data.data, level)
+
+    def sized(text: bytes) -> bytes:
+        return struct.pack("<I", len(text)) + text
+
+    header = [BAM_MAGIC, sized(text.encode()), struct.pack("<I", len(contigs.names))]
+    for name, length in zip(contigs.names, contigs.lengths.tolist(), strict=True):
+        header += [sized(name.encode() + b"\0"), struct.pack("<I", length)]
+    with path.open("wb") as file:
+        file.write(compress(memoryview(b"".join(header)), level))
+        file.writelines(map_threads(encode, groups, threads))
+        file.write(END_MARKER)
