@@ -1,6 +1,6 @@
 """Local scores on the CPU in 16 bits, a sequence in each lane. The twin of `reads.cu` and `scan.cu`.
 
-A score of `SATURATED` may be too low, and must be computed again in 32 bits. Several rows are filled in one pass over
+A score above `NARROW_LIMIT` may be too low, and must be computed again in 32 bits. Several rows are filled in one pass over
 the columns, which keeps most cells in registers.
 """
 
@@ -11,7 +11,16 @@ from numpy.typing import NDArray
 
 from gpukit.align._alphabet import CODES, LETTERS, PAD
 from gpukit.align._costs import Costs
-from gpukit.align._vectors import LANES, add, broadcast, load, maximum, reduce, store, where_equal
+from gpukit.align._vectors import (
+    NARROW_LANES,
+    add_saturated,
+    broadcast,
+    if_equal,
+    load,
+    maximum,
+    store,
+    subtract_to_zero,
+)
 from gpukit.device._jit import inline, jit
 
 Codes = NDArray[np.uint8]
@@ -19,14 +28,29 @@ Indices = NDArray[np.int64]
 
 _T, _U = LETTERS.index("T"), LETTERS.index("U")
 _SCAN_ROWS = 4
+LANES = NARROW_LANES
+
+
+@inline
+def _get(array: NDArray[np.int16], vector: int) -> Any:
+    return load(array, vector * LANES)
+
+
+@inline
+def _put(array: NDArray[np.int16], vector: int, value: Any) -> None:
+    store(array, vector * LANES, value)
 
 
 @inline
 def _cell(diagonal: Any, gain: Any, deletion: Any, insertion: Any, first: Any, extend: Any) -> tuple[Any, Any, Any]:
     """A cell's score, and the gap scores for the cells below it and right of it."""
-    score = maximum(maximum(add(diagonal, gain), insertion), deletion)
-    opened = reduce(score, first)
-    return score, maximum(reduce(deletion, extend), opened), maximum(reduce(insertion, extend), opened)
+    score = maximum(maximum(add_saturated(diagonal, gain), insertion), deletion)
+    opened = subtract_to_zero(score, first)
+    return (
+        score,
+        maximum(subtract_to_zero(deletion, extend), opened),
+        maximum(subtract_to_zero(insertion, extend), opened),
+    )
 
 
 @inline
@@ -56,26 +80,26 @@ def _interleave(codes: Codes, spans: Indices, field: int, unequal: int) -> NDArr
 @jit
 def score_reads(queries: Codes, targets: Codes, spans: Indices, costs: Costs) -> NDArray[np.int32]:
     """Pairs under a scoring with one match and one mismatch. Neighbours in `spans` should be of like lengths."""
-    match, mismatch = broadcast(costs.matrix[0, 0]), broadcast(costs.matrix[0, 1])
-    first, extend, zero = broadcast(costs.first), broadcast(costs.extend), broadcast(0)
+    match, mismatch = broadcast(np.int16(costs.matrix[0, 0])), broadcast(np.int16(costs.matrix[0, 1]))
+    first, extend, zero = broadcast(np.int16(costs.first)), broadcast(np.int16(costs.extend)), broadcast(np.int16(0))
     scores, lanes = np.empty(len(spans), np.int32), np.empty(LANES, np.int16)
     for pair in range(0, len(spans), LANES):
         group = spans[pair : pair + LANES]
         query, target = _interleave(queries, group, 0, -1), _interleave(targets, group, 2, -2)
         state, best = _aligned_zeros(2 * len(query) // LANES), zero
         for row in range(0, len(target) // LANES, 2):
-            upper, lower = load(target, row), load(target, row + 1)
+            upper, lower = _get(target, row), _get(target, row + 1)
             corner = left = upper_insertion = lower_insertion = zero
             for k in range(len(query) // LANES):
-                base, deletion = load(query, k), load(state, 2 * k + 1)
-                gain = where_equal(base, upper, match, mismatch)
+                base, deletion = _get(query, k), _get(state, 2 * k + 1)
+                gain = if_equal(base, upper, match, mismatch)
                 high, deletion, upper_insertion = _cell(corner, gain, deletion, upper_insertion, first, extend)
-                gain = where_equal(base, lower, match, mismatch)
+                gain = if_equal(base, lower, match, mismatch)
                 low, deletion, lower_insertion = _cell(left, gain, deletion, lower_insertion, first, extend)
-                corner, left, best = load(state, 2 * k), high, maximum(best, maximum(high, low))
-                store(state, 2 * k, low)
-                store(state, 2 * k + 1, deletion)
-        store(lanes, 0, best)
+                corner, left, best = _get(state, 2 * k), high, maximum(best, maximum(high, low))
+                _put(state, 2 * k, low)
+                _put(state, 2 * k + 1, deletion)
+        _put(lanes, 0, best)
         for lane in range(len(group)):
             scores[pair + lane] = lanes[lane]
     return scores
@@ -86,7 +110,7 @@ def scan(
     queries: Codes, offsets: Indices, subjects: Codes, starts: Indices, lengths: Indices, costs: Costs
 ) -> NDArray[np.int32]:
     """Every query against every subject. Neighbouring subjects should be of like lengths."""
-    first, extend, zero = broadcast(costs.first), broadcast(costs.extend), broadcast(0)
+    first, extend, zero = broadcast(np.int16(costs.first)), broadcast(np.int16(costs.extend)), broadcast(np.int16(0))
     count = len(offsets) - 1
     scores = np.empty((count, len(starts)), np.int32)
     profile = _aligned_zeros(CODES * _SCAN_ROWS)
@@ -109,20 +133,20 @@ def scan(
                     for at in range(_SCAN_ROWS * LANES):
                         profile[code * _SCAN_ROWS * LANES + at] = costs.matrix[letters[at], code]
             for query in range(count):
-                best, columns = load(bests, query), queries[offsets[query] : offsets[query + 1]]
+                best, columns = _get(bests, query), queries[offsets[query] : offsets[query + 1]]
                 base = 2 * (offsets[query] - offsets[0])
                 corner = left0 = left1 = left2 = gap0 = gap1 = gap2 = gap3 = zero
                 for k in range(len(columns)):
-                    gains, deletion = columns[k] * _SCAN_ROWS, load(state, base + 2 * k + 1)
-                    score0, deletion, gap0 = _cell(corner, load(profile, gains), deletion, gap0, first, extend)
-                    score1, deletion, gap1 = _cell(left0, load(profile, gains + 1), deletion, gap1, first, extend)
-                    score2, deletion, gap2 = _cell(left1, load(profile, gains + 2), deletion, gap2, first, extend)
-                    score3, deletion, gap3 = _cell(left2, load(profile, gains + 3), deletion, gap3, first, extend)
-                    corner, left0, left1, left2 = load(state, base + 2 * k), score0, score1, score2
+                    gains, deletion = columns[k] * _SCAN_ROWS, _get(state, base + 2 * k + 1)
+                    score0, deletion, gap0 = _cell(corner, _get(profile, gains), deletion, gap0, first, extend)
+                    score1, deletion, gap1 = _cell(left0, _get(profile, gains + 1), deletion, gap1, first, extend)
+                    score2, deletion, gap2 = _cell(left1, _get(profile, gains + 2), deletion, gap2, first, extend)
+                    score3, deletion, gap3 = _cell(left2, _get(profile, gains + 3), deletion, gap3, first, extend)
+                    corner, left0, left1, left2 = _get(state, base + 2 * k), score0, score1, score2
                     best = maximum(best, maximum(maximum(score0, score1), maximum(score2, score3)))
-                    store(state, base + 2 * k, score3)
-                    store(state, base + 2 * k + 1, deletion)
-                store(bests, query, best)
+                    _put(state, base + 2 * k, score3)
+                    _put(state, base + 2 * k + 1, deletion)
+                _put(bests, query, best)
         for query in range(count):
             for lane in range(width):
                 scores[query, subject + lane] = bests[query * LANES + lane]

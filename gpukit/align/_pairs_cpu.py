@@ -5,13 +5,25 @@ its query, then of its target. A long query is cut into strips of columns; a tra
 strips, and fills each strip again when it gets there.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import int32
 from numpy.typing import NDArray
 
+from gpukit.align._alphabet import PAD
 from gpukit.align._costs import GLOBAL, LOCAL, Costs
+from gpukit.align._vectors import (
+    WIDE_LANES,
+    add,
+    broadcast,
+    if_less,
+    last_lane,
+    load,
+    maximum,
+    running_maximum,
+    shift_in,
+    store,
+    subtract,
+)
 from gpukit.device._jit import inline, jit
 
 Codes = NDArray[np.uint8]
@@ -22,7 +34,13 @@ MATCH, INSERTION, DELETION = range(3)  # BAM's numbers; a run is its length << 4
 SCORE, QUERY_END, TARGET_END, QUERY_START, TARGET_START, RUN_COUNT = range(6)  # the columns of a result
 
 _IMPOSSIBLE = -(1 << 30)
-_NOT_DIAGONAL, _NOT_DELETION, _LONGER_DELETION, _LONGER_INSERTION = 8, 4, 2, 1
+# A cell's choices: where its score comes from, and whether a gap that leaves it had begun before it.
+_NOT_DIAGONAL, _NOT_DELETION, _WITHIN_DELETION, _WITHIN_INSERTION = 8, 4, 2, 1
+
+
+@inline
+def _padded(columns: int) -> int:
+    return (columns + WIDE_LANES - 1) // WIDE_LANES * WIDE_LANES
 
 
 @inline
@@ -44,58 +62,56 @@ def _fill_strip(
 ) -> None:
     """Fill the strip that starts at `column`; `query` is its letters.
 
-    `edges[row]` holds the score and the insertion score left of the strip, and then right of it. `best[0]` and
-    `best[1]` get each column's highest score and the first row with it; in global mode, its last row. `trace` gets each
-    cell's choices, unless it is empty.
+    `edges[row]` holds the score left of the strip and the insertion score of its first column; afterwards, those of the
+    next strip. `best[0]` and `best[1]` get each column's highest score and the first row with it; in global mode, the
+    last row; `best[2]` is scratch. `trace` gets each cell's choices, unless it is empty.
     """
-    width, first, extend = len(query), int32(costs.first), int32(costs.extend)
-    floor = int32(0 if mode == LOCAL else _IMPOSSIBLE)
-    work = np.empty((6 + len(costs.matrix), width + 1), np.int32)
-    above, scores, deletions, insertions, diagonals, profile = work[0], work[1], work[2], work[3], work[4], work[6:]
-    ramp, highest, highest_row, profiled = work[5], best[0], best[1], 0
-    for k in range(width + 1):
-        above[k], deletions[k], ramp[k] = _border(mode == LOCAL, costs, column + k), _IMPOSSIBLE, k * extend
+    width, matrix = _padded(len(query)), costs.matrix
+    first, extend = broadcast(int32(costs.first)), broadcast(int32(costs.extend))
+    zero, floor = broadcast(int32(0)), broadcast(int32(0 if mode == LOCAL else _IMPOSSIBLE))
+    scores, deletions, ramp = np.empty(width, int32), np.empty(width, int32), np.empty(width, int32)
+    profile, profiled = np.empty((len(matrix), width), int32), 0
     for k in range(width):
-        highest[k], highest_row[k] = above[k + 1], 0
+        scores[k] = best[0, k] = _border(mode == LOCAL, costs, column + k + 1)
+        deletions[k], ramp[k], best[1, k] = scores[k] - costs.first, k * costs.extend, 0
+    corner = _border(mode == LOCAL, costs, column)
     for row in range(len(target)):
-        letter = target[row]
-        gains = profile[letter]
+        letter = np.int64(target[row])
         if not profiled >> letter & 1:
-            profiled |= 1 << int(letter)
+            profiled |= 1 << letter
             for k in range(width):
-                gains[k] = costs.matrix[letter, query[k]]
+                profile[letter, k] = matrix[letter, query[k] if k < len(query) else PAD]
         if column == 0:
-            edges[row, 0], edges[row, 1] = _border(mode != GLOBAL, costs, row + 1), _IMPOSSIBLE
-        scores[0] = edges[row, 0]
-        for k in range(width):
-            deletions[k] = max(int32(deletions[k] - extend), int32(above[k + 1] - first))
-            diagonals[k] = above[k] + gains[k]
-        for k in range(width):
-            scores[k + 1] = max(diagonals[k], deletions[k], floor)
-        # The one loop that cannot be vectorised: on a ramp, insertions are a running maximum.
-        running = int32(edges[row, 1] - extend + first)
-        for k in range(width):
-            insertions[k] = running = max(running, int32(scores[k] + ramp[k]))
-        for k in range(width):
-            insertions[k] -= ramp[k] + first
-            scores[k + 1] = max(scores[k + 1], insertions[k])
-        if mode == GLOBAL:
-            highest[width - 1], highest_row[width - 1] = scores[width], row + 1
-        else:
-            for k in range(width):
-                highest_row[k] = max(highest_row[k], int32((scores[k + 1] > highest[k]) * (row + 1)))
-                highest[k] = max(highest[k], scores[k + 1])
-        if len(trace):
-            choices = trace[row]
-            for k in range(width):
-                choices[k] = (
-                    _NOT_DIAGONAL * (diagonals[k] < scores[k + 1])
-                    | _NOT_DELETION * (deletions[k] < scores[k + 1])
-                    | _LONGER_DELETION * (int32(above[k + 1] - first) < deletions[k])
-                    | _LONGER_INSERTION * (int32(scores[k] - first) < insertions[k])
-                )
-        edges[row, 0], edges[row, 1] = scores[width], insertions[width - 1]
-        above, scores = scores, above
+            edges[row, 0] = _border(mode != GLOBAL, costs, row + 1)
+            edges[row, 1] = edges[row, 0] - costs.first
+        above, running, corner = broadcast(int32(corner)), broadcast(edges[row, 1]), edges[row, 0]
+        this_row = broadcast(int32(row + 1))
+        for k in range(0, width, WIDE_LANES):
+            before, above = above, load(scores, k)
+            diagonal = add(shift_in(before, above), load(profile, letter * width + k))
+            deletion, height = load(deletions, k), load(ramp, k)
+            score = maximum(maximum(diagonal, deletion), floor)
+            # Seen from a ramp that rises by `extend` in each column, insertion scores are a running maximum.
+            openings = running_maximum(add(subtract(score, first), add(height, extend)))
+            insertion = subtract(maximum(running, shift_in(running, openings)), height)
+            running, score = maximum(running, last_lane(openings)), maximum(score, insertion)
+            opened, longer = subtract(score, first), subtract(deletion, extend)
+            store(scores, k, score)
+            store(deletions, k, maximum(opened, longer))
+            highest = load(best, k)
+            store(best, k, maximum(highest, score))
+            store(best, STRIP + k, if_less(highest, score, this_row, load(best, STRIP + k)))
+            if len(trace):
+                choices = if_less(diagonal, score, broadcast(int32(_NOT_DIAGONAL)), zero)
+                choices = add(choices, if_less(deletion, score, broadcast(int32(_NOT_DELETION)), zero))
+                choices = add(choices, if_less(opened, longer, broadcast(int32(_WITHIN_DELETION)), zero))
+                longer = subtract(insertion, extend)
+                choices = add(choices, if_less(opened, longer, broadcast(int32(_WITHIN_INSERTION)), zero))
+                store(trace, row * trace.shape[1] + k, choices)
+        store(best, 2 * STRIP, running)
+        edges[row, 0], edges[row, 1] = scores[width - 1], best[2, 0] - width * costs.extend
+    for k in range(width if mode == GLOBAL else 0):
+        best[0, k], best[1, k] = scores[k], len(target)
 
 
 @inline
@@ -113,7 +129,7 @@ def find_ends(
 ) -> Integers:
     """Each pair's score and ends. `prefixes`, unless empty, gets the best of every query position, pair after pair."""
     results = np.zeros((len(spans), TARGET_END + 1), np.int32)
-    best, no_trace, filled = np.empty((2, STRIP), np.int32), np.empty((0, 0), np.uint8), 0
+    best, no_trace, filled = np.empty((3, STRIP), np.int32), np.empty((0, 0), np.uint8), 0
     for pair in range(len(spans)):
         query = queries[spans[pair, 0] : spans[pair, 0] + spans[pair, 1]]
         target = targets[spans[pair, 2] : spans[pair, 2] + spans[pair, 3]]
@@ -144,13 +160,13 @@ def trace_pairs(
 ) -> Integers:
     """Each pair's result. `runs` gets the CIGARs, one after another, each from its end to its start."""
     results = np.zeros((len(spans), RUN_COUNT + 1), np.int32)
-    best, no_trace = np.empty((2, STRIP), np.int32), np.empty((0, 0), np.uint8)
+    best, no_trace = np.empty((3, STRIP), np.int32), np.empty((0, 0), np.uint8)
     for pair in range(len(spans)):
         query = queries[spans[pair, 0] : spans[pair, 0] + spans[pair, 1]]
         target = targets[spans[pair, 2] : spans[pair, 2] + spans[pair, 3]]
         result, strips = results[pair], (len(query) + STRIP - 1) // STRIP
         edges = np.empty((strips + 1, len(target), 2), np.int32)
-        trace = np.empty((len(target), min(len(query), STRIP)), np.uint8)
+        trace = np.empty((len(target), _padded(min(len(query), STRIP))), np.uint8)
         for strip in range(strips):
             column, before, after = strip * STRIP, edges[strip], edges[strip + 1]
             for row in range(len(target) if strip else 0):
@@ -161,23 +177,20 @@ def trace_pairs(
 
         column, row, score = int(result[QUERY_END]), int(result[TARGET_END]), int(result[SCORE])
         strip, state, count = strips - 1, MATCH, 0
-        while column and row and not (mode == LOCAL and state == MATCH and score == 0):
+        while column and row:
             if column <= strip * STRIP:
                 strip = (column - 1) // STRIP
-                _fill_strip(
-                    query[strip * STRIP : column], target[:row], costs, mode, strip * STRIP, edges[strip], best, trace
-                )
-            choices: Any = trace[row - 1, column - 1 - strip * STRIP]
-            if state == MATCH and choices & _NOT_DIAGONAL:
-                state = INSERTION if choices & _NOT_DELETION else DELETION
+                letters = query[strip * STRIP : column]
+                _fill_strip(letters, target[:row], costs, mode, strip * STRIP, edges[strip], best, trace)
+            choices = trace[row - 1, column - 1 - strip * STRIP]
+            if state == MATCH or not choices & (_WITHIN_DELETION if state == DELETION else _WITHIN_INSERTION):
+                if mode == LOCAL and score == 0:
+                    break
+                state = MATCH if not choices & _NOT_DIAGONAL else INSERTION if choices & _NOT_DELETION else DELETION
+                score += 0 if state == MATCH else costs.first - costs.extend
             count = _add_run(runs, count, state, 1)
             column, row = column - (state != DELETION), row - (state != INSERTION)
-            if state == MATCH:
-                score -= costs.matrix[target[row], query[column]]
-            elif choices & (_LONGER_DELETION if state == DELETION else _LONGER_INSERTION):
-                score += costs.extend
-            else:
-                score, state = score + costs.first, MATCH
+            score += -costs.matrix[target[row], query[column]] if state == MATCH else costs.extend
         if mode != LOCAL:
             count, column = _add_run(runs, count, INSERTION, column), 0
         if mode == GLOBAL:

@@ -1,7 +1,7 @@
-"""Sixteen 16-bit lanes as a Numba value, for the CPU kernels that align many sequences at once.
+"""SIMD vectors as Numba values: 32 bytes of an integer array's type.
 
-Numba widens all arithmetic to 64 bits and has no saturation, so plain loops do not become this code. The operations
-are LLVM's own, which it lowers to AVX2, SSE or NEON.
+Numba widens all arithmetic to 64 bits and has neither saturation nor shuffles, so plain loops do not become this code.
+The operations are LLVM's own, which it lowers to AVX2, SSE or NEON.
 """
 
 from collections.abc import Callable
@@ -12,71 +12,109 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-LANES = 16
-SATURATED = 2**15 - 1
-
-_IR = ir.VectorType(ir.IntType(16), LANES)
+NARROW_LANES, WIDE_LANES = 16, 8  # of int16 and of int32
 
 
-class _VectorType(types.Type):  # type: ignore[misc]
-    pass
+class _Vector(types.Type):  # type: ignore[misc]
+    def __init__(self, bits: int) -> None:
+        self.bits = bits
+        super().__init__(f"gpukit_vector{bits}")
 
 
-_VECTOR = _VectorType("gpukit_int16x16")
-register_model(_VectorType)(lambda manager, numba_type: models.PrimitiveModel(manager, numba_type, _IR))
+def _ir(vector: _Vector) -> Any:
+    return ir.VectorType(ir.IntType(vector.bits), 256 // vector.bits)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.gep(builder.bitcast(data, _IR.as_pointer()), [index])
+register_model(_Vector)(lambda manager, vector: models.PrimitiveModel(manager, vector, _ir(vector)))
 
 
-def _load(typing: Any, array: Any, index: Any) -> Any:
-    """Vector number `index` of a contiguous int16 array, whatever its shape."""
+def _intrinsic(typing: Callable[..., Any]) -> Callable[..., Any]:
+    return intrinsic(typing)  # type: ignore[no-any-return]
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any) -> Any:
+    element = builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+    return builder.bitcast(element, vector.as_pointer())
+
+
+def _shuffle(builder: Any, left: Any, right: Any, lanes: list[int]) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), lanes))
+
+
+def _call(builder: Any, name: str, left: Any, right: Any) -> Any:
+    vector = left.type
+    full_name, signature = f"llvm.{name}.v{vector.count}{vector.element}", ir.FunctionType(vector, [vector, vector])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), [left, right])
+
+
+@_intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """The vector from element `index` on, of a contiguous array read as flat. Bounds are not checked."""
+    vector = _Vector(array.dtype.bitwidth)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, array, *values), align=2, typ=_IR)
+        return builder.load(_address(context, builder, array, values[0], values[1], _ir(vector)), align=1)
 
-    return _VECTOR(array, types.intp), generate
+    return vector(array, types.intp), generate
 
 
-def _store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+@_intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """The reverse of `load`. Lanes are truncated if the array's type is narrower."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, array, *values[:2]), align=2)
+        stored = ir.VectorType(ir.IntType(array.dtype.bitwidth), values[2].type.count)
+        value = values[2] if stored == values[2].type else builder.trunc(values[2], stored)
+        builder.store(value, _address(context, builder, array, values[0], values[1], stored), align=1)
 
-    return types.void(array, types.intp, _VECTOR), generate
+    return types.void(array, types.intp, vector), generate
 
 
-def _broadcast(typing: Any, value: Any) -> Any:
+@_intrinsic
+def broadcast(typing: Any, value: Any) -> Any:
+    """`value` in each lane; its type sets the vector's."""
+    vector = _Vector(value.bitwidth)
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        one = builder.insert_element(ir.Constant(_IR, None), values[0], ir.IntType(32)(0))
-        return builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
+        one = builder.insert_element(ir.Constant(_ir(vector), None), values[0], ir.IntType(32)(0))
+        return _shuffle(builder, one, one, [0] * one.type.count)
 
-    return _VECTOR(types.int16), generate
-
-
-def _where_equal(typing: Any, left: Any, right: Any, equal: Any, unequal: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.select(builder.icmp_signed("==", *values[:2]), *values[2:])
-
-    return _VECTOR(_VECTOR, _VECTOR, _VECTOR, _VECTOR), generate
+    return vector(value), generate
 
 
-def _binary(name: str) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        function = ir.FunctionType(_IR, [_IR, _IR])
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, function, f"llvm.{name}.v{LANES}i16"), values
-        )
+def _operation(count: int, emit: Callable[..., Any]) -> Callable[..., Any]:
+    """An operation on `count` vectors of one type, whose code `emit(builder, *vectors)` writes."""
 
-    return intrinsic(lambda typing, left, right: (_VECTOR(_VECTOR, _VECTOR), generate))
+    def typed(vector: _Vector) -> Any:
+        return vector(*[vector] * count), lambda context, builder, signature, values: emit(builder, *values)
+
+    arities: dict[int, Callable[..., Any]] = {
+        1: lambda typing, a: typed(a),
+        2: lambda typing, a, b: typed(a),
+        4: lambda typing, a, b, c, d: typed(a),
+    }
+    return _intrinsic(arities[count])
 
 
-Operation = Callable[..., Any]
-load: Operation = intrinsic(_load)
-store: Operation = intrinsic(_store)
-broadcast: Operation = intrinsic(_broadcast)
-where_equal: Operation = intrinsic(_where_equal)
-maximum: Operation = _binary("smax")
-add: Operation = _binary("sadd.sat")  # stops at SATURATED
-reduce: Operation = _binary("usub.sat")  # subtracts, and stops at 0
+def _running_maximum(builder: Any, vector: Any) -> Any:
+    lanes, span = range(vector.type.count), 1
+    while span < len(lanes):
+        # The upper half of each run of 2 * span lanes takes the last lane of its lower half.
+        sources = [lane // span * span - 1 if lane & span else lane for lane in lanes]
+        vector, span = _call(builder, "smax", vector, _shuffle(builder, vector, vector, sources)), 2 * span
+    return vector
+
+
+add = _operation(2, lambda builder, a, b: builder.add(a, b))
+subtract = _operation(2, lambda builder, a, b: builder.sub(a, b))
+add_saturated = _operation(2, lambda builder, a, b: _call(builder, "sadd.sat", a, b))
+subtract_to_zero = _operation(2, lambda builder, a, b: _call(builder, "usub.sat", a, b))
+maximum = _operation(2, lambda builder, a, b: _call(builder, "smax", a, b))
+running_maximum = _operation(1, _running_maximum)
+if_equal = _operation(4, lambda builder, a, b, yes, no: builder.select(builder.icmp_signed("==", a, b), yes, no))
+if_less = _operation(4, lambda builder, a, b, yes, no: builder.select(builder.icmp_signed("<", a, b), yes, no))
+last_lane = _operation(1, lambda builder, a: _shuffle(builder, a, a, [a.type.count - 1] * a.type.count))
+# The last lane of `a`, then all but the last of `b`.
+shift_in = _operation(
+    2, lambda builder, a, b: _shuffle(builder, a, b, [a.type.count - 1 + k for k in range(a.type.count)])
+)

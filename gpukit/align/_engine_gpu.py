@@ -1,0 +1,140 @@
+"""Pairs on one card, and spread over all of them."""
+
+import itertools
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._costs import Costs
+from gpukit.align._engine import Pairs, Results, Task, batches, starts_of
+from gpukit.align._pairs_cpu import RUN_COUNT, TARGET_END
+from gpukit.align._programs import PAIR_SHAPES, READ_SHAPES, READ_THREADS, Shape, pair_program, read_program
+from gpukit.device._cuda import kernel, multiprocessor_count
+from gpukit.device._mirror import Mirror
+from gpukit.device._workers import gpu_workers
+
+BATCH_LETTERS = 1 << 27
+SCRATCH_BYTES = 1 << 30
+_WARPS = 16  # in flight on a multiprocessor
+
+
+def on_gpus(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    """Batches go to the workers in turn, each with the letters that it needs."""
+    workers, letters = gpu_workers(), pairs.spans[:, 1] + pairs.spans[:, 3]
+
+    def run(batch: slice) -> Results:
+        return on_card(SCRATCH_BYTES, task, _cropped(pairs, batch), costs, mode)
+
+    parts = batches(letters, min(BATCH_LETTERS, letters.sum() // len(workers) + 1))
+    running = [worker.submit(run, batch) for batch, worker in zip(parts, itertools.cycle(workers))]
+    try:
+        return Results.join([future.result() for future in running])
+    finally:
+        for future in running:
+            future.cancel()
+
+
+def on_card(scratch_bytes: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    """On the current card and stream."""
+    job = Job(task, pairs, costs, mode, scratch_bytes)
+    job.launch()
+    return job.results()
+
+
+class Job:
+    """Pairs sorted into the kernels' shapes, with room for their results."""
+
+    def __init__(self, task: Task, pairs: Pairs, costs: Costs, mode: int, scratch_bytes: int = SCRATCH_BYTES) -> None:
+        self._task, self._pairs, self._costs, self._mode, self._scratch_bytes = task, pairs, costs, mode, scratch_bytes
+        columns, rows, count = pairs.spans[:, 1], pairs.spans[:, 3], len(pairs.spans)
+        order, self._classes = _classes(task, columns, rows)
+        self._spans, self._order = Mirror("pairs", pairs.spans), Mirror("pairs", order)
+        self._matrix = Mirror("matrix", costs.matrix)
+        width = {Task.READS: 1, Task.TRACE: RUN_COUNT + 1}.get(task, TARGET_END + 1)
+        self._table = Mirror.empty("results", (count, width), np.int32)
+        if task == Task.PREFIXES:
+            self._details = Mirror.empty("details", (int(columns.sum()), 2), np.int32)
+            self._starts = Mirror("pairs", starts_of(columns))
+        else:
+            traced = task == Task.TRACE
+            room = 2 * int(np.minimum(columns, rows).sum() + count) if traced else 0
+            self._details = Mirror.empty("details", room, np.uint32)
+            self._starts = Mirror.empty("results", count * traced, np.int64)
+
+    def launch(self) -> None:
+        details_used = cupy.zeros(1, np.uint64)
+        inputs = self._pairs.queries.on_device(), self._pairs.targets.on_device(), self._spans.on_device()
+        for shape, members, columns, rows in self._classes:
+            order = self._order.on_device()[members]
+            if self._task == Task.READS:
+                self._launch_reads(shape, (*inputs, order, np.int32(len(order))), len(order))
+            else:
+                self._launch_pairs(shape, (*inputs, order, np.int32(len(order))), len(order), columns, rows, details_used)
+
+    def results(self) -> Results:
+        table = self._table.on_host()
+        if self._task == Task.PREFIXES:
+            return Results(table, self._details.on_host(), self._starts.on_host())
+        if self._task == Task.TRACE:
+            used = Mirror("details", device=self._details.on_device()[: int(table[:, RUN_COUNT].sum())])
+            return Results(table, used.on_host(), self._starts.on_host())
+        return Results.plain(table)
+
+    def _launch_reads(self, shape: Shape, inputs: tuple[Any, ...], count: int) -> None:
+        costs, per_block = self._costs, 2 * READ_THREADS // shape.lanes
+        values = map(np.int32, (costs.matrix[0, 0], costs.matrix[0, 1], costs.first, costs.extend))
+        function = kernel(read_program(shape), "score_reads")
+        function((-(-count // per_block),), (READ_THREADS,), (*inputs, *values, self._table.to_write()))
+
+    def _launch_pairs(
+        self, shape: Shape, inputs: tuple[Any, ...], count: int, columns: int, rows: int, details_used: Any
+    ) -> None:
+        threads, traced = max(shape.lanes, 32), self._task == Task.TRACE
+        groups, inner_edges = threads // shape.lanes, max(columns - 1, 0) // shape.width
+        edge_room = rows * (inner_edges if traced else min(inner_edges, 1))
+        trace_room = traced * (rows + shape.lanes) * -(-shape.columns // 8) * threads
+        run_room = traced * (2 * min(columns, rows) + 2)
+        block_bytes = groups * (8 * edge_room + 4 * run_room) + 4 * trace_room
+        resident = multiprocessor_count() * _WARPS * 32 // threads
+        blocks = max(1, min(-(-count // groups), resident, self._scratch_bytes // max(block_bytes, 1)))
+        scratch = (
+            *(cupy.empty(blocks * groups * edge_room, np.int64), np.int64(edge_room)),
+            *(cupy.empty(blocks * trace_room, np.uint32), np.int64(trace_room)),
+            *(cupy.empty(blocks * groups * run_room, np.uint32), np.int64(run_room)),
+        )
+        costs = self._matrix.on_device(), np.int32(self._costs.first), np.int32(self._costs.extend)
+        outputs = self._table.to_write(), self._details.to_write(), self._starts.on_device(), details_used
+        function = kernel(pair_program(shape, self._task, self._mode), "align")
+        function((blocks,), (threads,), (*inputs, *costs, *outputs, *scratch))
+
+
+def _classes(
+    task: Task, columns: NDArray[np.int64], rows: NDArray[np.int64]
+) -> tuple[NDArray[np.int32], list[tuple[Shape, slice, int, int]]]:
+    """An order by shape, then longest target first; and each shape's part of it, longest query and longest target."""
+    shapes = READ_SHAPES if task == Task.READS else PAIR_SHAPES
+    widths = [shape.width for shape in shapes[: -1 if task == Task.READS else -2]]
+    choices = np.searchsorted(widths, columns).astype(np.uint16)
+    if task != Task.READS:
+        long = columns > 2 * shapes[-2].width
+        if np.count_nonzero(long) < 4 * multiprocessor_count():  # too few to fill the card with a warp each
+            choices[long] = len(shapes) - 1
+    # Keys of 16 bits get a radix sort.
+    order = np.argsort(choices << 12 | (4095 - np.minimum(rows // 4, 4095)).astype(np.uint16), kind="stable")
+    sizes, classes = np.bincount(choices, minlength=len(shapes)), []
+    for shape, start, size in zip(shapes, starts_of(sizes).tolist(), sizes.tolist(), strict=True):
+        if size:
+            members = order[start : start + size]
+            classes.append((shape, slice(start, start + size), int(columns[members].max()), int(rows[members].max())))
+    return order.astype(np.int32), classes
+
+
+def _cropped(pairs: Pairs, batch: slice) -> Pairs:
+    spans, sides = pairs.spans[batch].copy(), []
+    for field, label, codes in ((0, "queries", pairs.queries), (2, "targets", pairs.targets)):
+        start, end = spans[:, field].min(), (spans[:, field] + spans[:, field + 1]).max()
+        spans[:, field] -= start
+        sides.append(Mirror(label, codes.on_host()[start:end]))
+    return Pairs(sides[0], sides[1], spans)
