@@ -1,0 +1,101 @@
+"""Writing VCF 4.2: plain, or bgzipped with an index."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gpukit.formats._atomic import atomic_path, open_output
+
+_TBI_LIMIT = 2**29
+_RESERVED = re.compile(r"[%;=,\s\x00-\x1f\x7f]")
+
+Value = str | int | float | bool | Sequence[str | int] | None
+
+
+class Field(NamedTuple):
+    number: str
+    type: str
+    description: str
+
+
+class Header(NamedTuple):
+    source: str
+    contigs: Mapping[str, int]
+    alts: Mapping[str, str]
+    filters: Mapping[str, str]
+    info: Mapping[str, Field]
+    formats: Mapping[str, Field]
+    samples: Sequence[str]
+
+
+class Record(NamedTuple):
+    """INFO values that are None, False or empty are left out."""
+
+    contig: str
+    position: int  # 1-based
+    name: str
+    reference: str
+    alternative: str
+    quality: int
+    filters: Sequence[str]
+    info: Mapping[str, Value]
+    samples: Sequence[Mapping[str, Value]]
+
+
+def index_suffix(longest_contig: int) -> str:
+    return ".tbi" if longest_contig < _TBI_LIMIT else ".csi"
+
+
+def escape(text: str) -> str:
+    """Users' text as one value of a field, percent-encoded as in VCF 4.3."""
+    return _RESERVED.sub(lambda found: "".join(f"%{byte:02X}" for byte in found[0].encode()), text)
+
+
+def write_vcf(path: Path | None, header: Header, records: Iterable[Record]) -> None:
+    """The records must be sorted. A name that ends in `.gz` gives a bgzipped file, with its index beside it."""
+    lines = (line.encode() + b"\n" for part in (_header_lines(header), map(_line, records)) for line in part)
+    if path is None or path.suffix != ".gz":
+        with open_output(path) as file:
+            file.writelines(lines)
+        return
+    import pysam
+
+    suffix = index_suffix(max(header.contigs.values()))
+    # The index is renamed last and written last, so that it is never the older file.
+    with atomic_path(path.with_name(path.name + suffix)) as index, atomic_path(path) as draft:
+        with pysam.BGZFile(str(draft), "wb", None) as zipped:
+            for line in lines:
+                zipped.write(line)
+        pysam.tabix_index(str(draft), preset="vcf", index=str(index), csi=suffix == ".csi")
+
+
+def _header_lines(header: Header) -> Iterator[str]:
+    yield "##fileformat=VCFv4.2"
+    yield f"##source={header.source}"
+    yield from (f"##contig=<ID={name},length={length}>" for name, length in header.contigs.items())
+    for kind, texts in (("ALT", header.alts), ("FILTER", header.filters)):
+        yield from (f'##{kind}=<ID={name},Description="{text}">' for name, text in texts.items())
+    for kind, fields in (("INFO", header.info), ("FORMAT", header.formats)):
+        for name, field in fields.items():
+            yield f'##{kind}=<ID={name},Number={field.number},Type={field.type},Description="{field.description}">'
+    yield "\t".join(["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT", *header.samples])
+
+
+def _line(record: Record) -> str:
+    info = [
+        key if value is True else f"{key}={_text(value)}"
+        for key, value in record.info.items()
+        if value is not False and _text(value) != "."
+    ]
+    samples = [":".join(map(_text, sample.values())) for sample in record.samples]
+    status = ";".join(record.filters) or "PASS"
+    return "\t".join([*map(str, record[:6]), status, ";".join(info), ":".join(record.samples[0]), *samples])
+
+
+def _text(value: Value) -> str:
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    if isinstance(value, int):
+        return str(value)
+    return (value if isinstance(value, str) else ",".join(map(str, value or ()))) or "."
