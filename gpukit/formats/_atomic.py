@@ -5,7 +5,7 @@ import gzip
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, cast
 
@@ -52,3 +52,13 @@ def open_output(path: Path | None) -> Iterator[IO[bytes]]:
                 yield cast(IO[bytes], zipped)
         else:
             yield file
+
+
+def concatenate(parts: Iterable[Path], path: Path, header_lines: int = 0) -> None:
+    """Join the shards of a table. Each has the header, and the first keeps it."""
+    with open_output(path) as file:
+        for number, part in enumerate(parts):
+            with part.open("rb") as table:
+                for _ in range(header_lines if number else 0):
+                    table.readline()
+                shutil.copyfileobj(table, file)

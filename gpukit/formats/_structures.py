@@ -1,6 +1,5 @@
 """structures.tsv: one row for each folded sequence and strand."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -34,15 +33,6 @@ def write_structures(rows: Iterable[StructureRow], path: Path) -> None:
     with open_output(path) as file:
         for row in (StructureRow._fields, *rows):
             file.write(("\t".join(map(_cell, row)) + "\n").encode())
-
-
-def join_structures(parts: Iterable[Path], path: Path) -> None:
-    with open_output(path) as file:
-        for number, part in enumerate(parts):
-            with part.open("rb") as table:
-                if number:
-                    table.readline()
-                shutil.copyfileobj(table, file)
 
 
 def _cell(value: object) -> str:

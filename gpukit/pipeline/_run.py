@@ -25,6 +25,12 @@ def open_run(workflow: Any, config: dict[str, Any]) -> "Run":
         if workflow.is_main_process:
             check_copy(Path(str(workflow.current_basedir)).parent)
         config.update(resolve_config(config))
+        if (
+            workflow.dag_settings
+            and "search" in workflow.dag_settings.targets
+            and not any(config["search"][key] for key in ("queries", "database"))
+        ):
+            raise InputError("Config: the target 'search' needs `search: {queries: FASTA, database: FASTA}`.")
         return Run(workflow, config)
 
 

@@ -36,7 +36,7 @@ def per_sample(pattern):
 def pieces_of(checkpoint, **wildcards):
     """The folder that a checkpoint filled, and the numbers that name the files in it."""
     folder = Path(checkpoint.get(**wildcards).output.folder)
-    return folder, sorted(path.name.partition(".")[0] for path in folder.glob("[0-9]*"))
+    return folder, sorted((path.name.partition(".")[0] for path in folder.glob("[0-9]*")), key=int)
 
 
 def lane_reads(wildcards):
@@ -63,3 +63,8 @@ def control_survey(wildcards):
 def folded_shards(wildcards):
     _, shards = pieces_of(checkpoints.cut_folding, sample=wildcards.sample)
     return expand(rules.fold.output.table, sample=wildcards.sample, shard=shards)
+
+
+def searched_shards(wildcards):
+    _, shards = pieces_of(checkpoints.cut_queries)
+    return expand(rules.search_shard.output.hits, shard=shards)

@@ -1,5 +1,5 @@
-from gpukit.formats._structures import join_structures
+from gpukit.formats._atomic import concatenate
 from gpukit.pipeline._job import run_job
 
 with run_job(snakemake) as job:
-    join_structures(job.input.tables, job.output.table)
+    concatenate(job.input.tables, job.output.table, header_lines=1)

@@ -1,0 +1,55 @@
+if config["search"]["queries"]:
+
+    rule pack_database:
+        input:
+            database=config["search"]["database"],
+        output:
+            database=WORK / "search" / "database",
+        log:
+            LOGS / "pack_database.log",
+        conda:
+            ENVIRONMENT
+        script:
+            "../scripts/pack_database.py"
+
+    checkpoint cut_queries:
+        input:
+            queries=config["search"]["queries"],
+            database=rules.pack_database.output.database,
+        output:
+            folder=directory(WORK / "search" / "queries"),
+        log:
+            LOGS / "cut_queries.log",
+        conda:
+            ENVIRONMENT
+        script:
+            "../scripts/cut_queries.py"
+
+    rule search_shard:
+        input:
+            shard=WORK / "search" / "queries" / "{shard}.fa",
+            database=rules.pack_database.output.database,
+        output:
+            hits=WORK / "search" / "hits" / "{shard}.tsv",
+        log:
+            LOGS / "search_shard.{shard}.log",
+        params:
+            top=config["search"]["top"],
+        threads: THREADS
+        conda:
+            ENVIRONMENT
+        script:
+            "../scripts/search_shard.py"
+
+    rule search:
+        input:
+            hits=searched_shards,
+        output:
+            hits=OUT / "search.tsv",
+        log:
+            LOGS / "search.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        script:
+            "../scripts/gather_hits.py"
