@@ -5,8 +5,6 @@ mates overlap, the shared bases form an interval with its two ends swapped, whic
 """
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,30 +12,16 @@ from numpy.typing import NDArray
 from gpukit.device._jit import inline, jit
 from gpukit.formats._contigs import CHUNK_BASES, Chunk, Contigs
 from gpukit.formats._unaligned import load_uint32
-from gpukit.reads._flags import FIRST, NOT_COUNTED, PROPER_PAIR, REVERSE, SUPPLEMENTARY
+from gpukit.reads._counting import Counting, Mode
+from gpukit.reads._flags import FIRST, PROPER_PAIR, REVERSE, SUPPLEMENTARY
 from gpukit.reads._layout import ALIGNED, ON_REFERENCE
 from gpukit.reads._records import Records
 
-Mode = Literal["bases", "span", "fragments", "starts"]
 Int64s = NDArray[np.int64]
 
-_MODES = ("bases", "span", "fragments", "starts")
+_MODES = (Mode.bases, Mode.span, Mode.fragments, Mode.starts)
 _BASES, _SPAN, _FRAGMENTS, _STARTS = range(4)
 _HASH, _START, _END, _NEXT = range(4)  # the columns of a block that waits for its read's mate
-
-
-@dataclass(frozen=True)
-class Counting:
-    """The defaults are mosdepth's.
-
-    bases: aligned bases, once where proper mates overlap. span: each read from its first base to its last.
-    fragments: each proper pair from end to end, judged by its left read. starts: the 5' base of each read.
-    """
-
-    mode: Mode = "bases"
-    min_mapq: int = 0
-    exclude_flags: int = NOT_COUNTED  # any of these bits drops a record
-    include_flags: int = 0  # if there are any, a record needs one of them
 
 
 class Depth:

@@ -15,8 +15,9 @@ from gpukit.formats._contigs import Chunk, Contigs
 from gpukit.formats._input import inflated
 from gpukit.formats._intervals import paint
 from gpukit.reads._alignments import read_alignments
+from gpukit.reads._counting import Counting
 from gpukit.reads._decode import holds_alignments
-from gpukit.reads._depth import Counting, depth_chunks
+from gpukit.reads._depth import depth_chunks
 from gpukit.reads._source import open_source
 
 

@@ -9,7 +9,7 @@ from gpukit.formats._bedgraph_reader import read_bedgraph
 from gpukit.formats._input import open_input
 from gpukit.formats._intervals import paint
 from gpukit.reads import _alignments
-from gpukit.reads._depth import Counting
+from gpukit.reads._counting import Counting
 from tests.reads.builders import depth_of, expected_depth, random_pairs, reblock, sam_line, write_bam
 
 LENGTHS = {"a": 700, "one": 1, "b": 40, "c": 1200}

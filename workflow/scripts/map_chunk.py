@@ -1,6 +1,5 @@
-from gpukit.reads._stages import map_chunk
-
 from gpukit.pipeline._job import run_job
+from gpukit.reads._mapping import map_chunk
 
 with run_job(snakemake) as job:
     map_chunk(

@@ -1,0 +1,57 @@
+"""The options that say how alignments become per-base values."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpukit._errors import InputError
+from gpukit.reads._counting import Mode
+from gpukit.reads._flags import parse_flags
+
+_PANEL = "Counting reads"
+
+
+def _flags(text: str) -> int:
+    try:
+        return parse_flags(text)
+    except InputError as error:
+        raise typer.BadParameter(str(error)) from error
+
+
+ReferenceOption = Annotated[Path | None, typer.Option(help="The genome's FASTA, which a CRAM needs.")]
+CountOption = Annotated[
+    Mode,
+    typer.Option(
+        "--count",
+        case_sensitive=False,
+        help="bases: aligned bases, once where mates overlap. span: each read from end to end, with its gaps. "
+        "fragments: each proper pair from end to end. starts: each read's 5' base.",
+        rich_help_panel=_PANEL,
+    ),
+]
+MinMapqOption = Annotated[
+    int, typer.Option("--min-mapq", "-Q", min=0, max=255, help="Skip reads of lower MAPQ.", rich_help_panel=_PANEL)
+]
+ExcludeFlagsOption = Annotated[
+    int,
+    typer.Option(
+        "--exclude-flags",
+        "-F",
+        parser=_flags,
+        metavar="FLAGS",
+        help="Skip reads with any of these: a number, or names such as UNMAP,SECONDARY,QCFAIL,DUP.",
+        rich_help_panel=_PANEL,
+    ),
+]
+IncludeFlagsOption = Annotated[
+    int,
+    typer.Option(
+        "--include-flags",
+        parser=_flags,
+        metavar="FLAGS",
+        help="Count only reads with at least one of these.",
+        show_default=False,
+        rich_help_panel=_PANEL,
+    ),
+]
