@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from snakemake.exceptions import WorkflowError
+from snakemake.settings.types import DeploymentMethod
 
 from gpukit._errors import GpukitError, InputError
 from gpukit.device._choice import require_gpu
@@ -25,12 +25,6 @@ def open_run(workflow: Any, config: dict[str, Any]) -> "Run":
         if workflow.is_main_process:
             check_copy(Path(str(workflow.current_basedir)).parent)
         config.update(resolve_config(config))
-        if (
-            workflow.dag_settings
-            and "search" in workflow.dag_settings.targets
-            and not any(config["search"][key] for key in ("queries", "database"))
-        ):
-            raise InputError("Config: the target 'search' needs `search: {queries: FASTA, database: FASTA}`.")
         return Run(workflow, config)
 
 
@@ -42,8 +36,14 @@ class Run:
         self.plan_file = self.work / "plan"
         self.plan = make_plan(config, self.work / "example") if workflow.is_main_process else load(Plan, self.plan_file)
 
+    def conda_environment(self, wildcards: Any) -> str | None:
+        """Snakemake calls conda for any environment that a rule names, even in a run that does not use it."""
+        return "gpukit" if DeploymentMethod.CONDA in self._workflow.deployment_settings.deployment_method else None
+
     def start(self) -> None:
         with _plain_errors():
+            if "search" in self._workflow.dag_settings.targets and not self._config["search"]["queries"]:
+                raise InputError("Config: the target 'search' needs `search: {queries: FASTA, database: FASTA}`.")
             if self._config["device"] == "gpu" and self._workflow.local_exec:
                 require_gpu()  # now, rather than after hours of mapping
             self.work.mkdir(parents=True, exist_ok=True)
@@ -76,8 +76,8 @@ class Run:
 
 @contextlib.contextmanager
 def _plain_errors() -> Iterator[None]:
-    """Snakemake prints its own kind of error without a traceback."""
+    """Snakemake would print any exception with its traceback."""
     try:
         yield
     except (GpukitError, OSError) as error:
-        raise WorkflowError(str(error)) from None
+        sys.exit(f"gpukit: error: {error}")

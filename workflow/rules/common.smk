@@ -7,8 +7,8 @@ SAMPLE_RESULTS = ["alignments.bam", "coverage.bw", "windows.tsv.gz", "variants.v
 REFERENCE = WORK / "reference.fa"
 SHARDS = range(PLAN.shards)
 
-# Every rule needs gpukit and nothing else. Only `--sdm conda` reads this, as the name of an existing environment.
-ENVIRONMENT = "gpukit"
+# Rules run in Snakemake's own environment; under `--sdm conda`, in an existing one named gpukit.
+ENVIRONMENT = RUN.conda_environment
 
 # Beyond this, jobs side by side use a machine better than more threads in one.
 THREADS = 8

@@ -53,3 +53,10 @@ if config["search"]["queries"]:
             ENVIRONMENT
         script:
             "../scripts/gather_hits.py"
+
+else:
+
+    # Asking for it gets an error that names the missing settings, from `onstart`.
+    rule search:
+        output:
+            hits=OUT / "search.tsv",
