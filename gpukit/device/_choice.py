@@ -35,6 +35,8 @@ def use_gpu(device: str, task: str, cpu_seconds: float) -> bool:
         else:
             device, reason = "gpu", "enough work to repay it"
     log.info("%s: on the %s (%s)", task, device.upper(), reason)
+    if device == "gpu":
+        _log_cards()
     return device == "gpu"
 
 
@@ -103,6 +105,12 @@ def describe_gpus() -> list[str]:
             f"compute capability {facts['major']}.{facts['minor']}, CuPy {cupy.__version__}"
         )
     return lines
+
+
+@functools.cache
+def _log_cards() -> None:
+    for line in describe_gpus():
+        log.info("%s", line)
 
 
 def _nvidia_card_present() -> bool:
