@@ -9,7 +9,7 @@ from gpukit.device._threads import map_threads
 from gpukit.windows._compute import Array, compute
 from gpukit.windows._fixed_point import FixedPoint, overflow_error
 from gpukit.windows._keys import from_keys, to_keys
-from gpukit.windows._layout import Layout, Piece
+from gpukit.windows._layout import MAX_PIECE, Layout, Piece
 from gpukit.windows._ranks import extreme, histogram, mode, select
 from gpukit.windows._request import MOMENTS, RANKED, Request, Statistic
 from gpukit.windows._sums import lowest_bit, moments
@@ -29,7 +29,7 @@ def run_on_cpu(
         compute(CpuBackend(), part, piece.layout, request, {key: out[piece.windows] for key, out in outputs.items()})
 
     stride = max(RANKED_STRIDE if request.of_kind(*RANKED) else STRIDE, 4 * layout.size)
-    stride = min(stride, 2**31 - 1 - layout.size)
+    stride = min(stride, MAX_PIECE - layout.size)
     for _ in map_threads(run, layout.pieces(stride), 1 if len(values) <= stride else threads):
         pass
 

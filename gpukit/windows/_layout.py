@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpukit._errors import InputError
 
-MAX_SIZE = 2**30  # counts and positions within a piece then fit 32 bits
+MAX_SIZE = 2**30
+MAX_PIECE = 2**31 - 1  # so that positions within a piece fit 32 bits
 
 Positions = NDArray[np.int64]
 
@@ -86,11 +87,11 @@ class Layout:
         begins[0], ends[-1], firsts[0], firsts[-1] = 0, high - low, 0, stop - first
         return Piece(slice(low, high), slice(first, stop), Layout(self.size, self.step, begins, ends, firsts))
 
-    def pieces(self, stride: int) -> Iterator["Piece"]:
+    def pieces(self, stride: int, most_windows: int = MAX_PIECE) -> Iterator["Piece"]:
         """All windows, in pieces whose starts span at most `stride` values: each needs under `stride + size`."""
         first = 0
         while first < self.count:
-            stop = self.started_before(self.start_of(first) + stride)
+            stop = min(self.started_before(self.start_of(first) + stride), first + most_windows)
             yield self.cut(first, stop)
             first = stop
 

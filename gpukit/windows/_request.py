@@ -42,6 +42,11 @@ class Request:
         edges = np.empty(0) if bins is None else _edges(bins)
         return cls(statistics, edges, None if min_count is None else at_least_one("min_count", min_count))
 
+    @property
+    def columns(self) -> int:
+        """The numbers in one window's results."""
+        return sum(len(self.edges) - 1 if statistic.kind == "histogram" else 1 for statistic in self.statistics)
+
     def of_kind(self, *kinds: str) -> list[Statistic]:
         return [statistic for statistic in self.statistics if statistic.kind in kinds]
 

@@ -99,8 +99,7 @@ def rolling_stream(
     positions = np.array([0, _UNKNOWN_LENGTH]) if offsets is None else checked_offsets(offsets)
     layout = _layout(positions, size, step, clip)
     on_gpu = use_gpu(device, "windows", job.cpu_seconds(BATCH if offsets is None else int(positions[-1])))
-    columns = len(job.request.statistics) + len(job.request.edges)
-    stride = max(BATCH_RESULTS // columns * layout.step, layout.size)
+    most_windows = max(BATCH_RESULTS // job.request.columns, layout.size // layout.step, 1)
 
     def batches(layout: Layout) -> Iterator[tuple[Bounds, Any]]:
         held, done = _Held(), 0
@@ -112,7 +111,7 @@ def rolling_stream(
             # A clipped window reaches the end only if nothing follows, which a stream knows one value later.
             ready = layout.count if ended else layout.ended_by(held.end - 1)
             while done < ready:
-                stop = min(ready, layout.started_before(layout.start_of(done) + stride))
+                stop = min(ready, done + most_windows)
                 piece = layout.cut(done, stop)
                 bounds = piece.layout.bounds(positions, piece.values.start)
                 yield bounds, job.run(held.take(piece.values), piece.layout, on_gpu)
