@@ -35,6 +35,12 @@ structures:
   max_length: 1000          # a longer window is listed as skipped
   max_window_bases: 2000000 # of flagged windows, for each sample; past it, those nearest an edge of a change are folded
 
+# For `--profile profiles/pool`.
+pool:
+  requirements:          # a file that says which desktops may take this run's shards
+  recompute: false       # repeat on another desktop each shard that ran on a card without ECC, and compare
+  straggler_seconds: 120 # a last shard gets a twin after this long, or after twice the usual time once that is known
+
 # For `snakemake search`.
 search:
   queries:  # FASTA

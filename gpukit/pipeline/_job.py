@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gpukit._errors import GpukitError
+from gpukit.pipeline._cards import lease
 from gpukit.pipeline._config import variant_settings
 from gpukit.sv._settings import Settings
 
@@ -47,6 +48,8 @@ def run_job(snakemake: Any) -> Iterator[Job]:
     """Log to the rule's file and to the console, and end with a plain message on a user's mistake."""
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     _start_log(Path(snakemake.log[0]), " ".join([snakemake.rule, *snakemake.wildcards]))
+    if cards := snakemake.resources.get("cards"):
+        log.info("holds card %s", ", ".join(lease(str(cards).split(","), snakemake.resources.gpu)))
     started = time.perf_counter()
     try:
         yield Job(

@@ -12,6 +12,12 @@ ENVIRONMENT = RUN.conda_environment
 
 # Beyond this, jobs side by side use a machine better than more threads in one.
 THREADS = 8
+GPU_THREADS = RUN.resources.gpu_threads(THREADS)
+
+needs = RUN.resources.needs
+
+# Bytes for each base while a mapper builds its index.
+INDEXING_MEMORY = {"pybwa": 6, "bwa": 6, "bwa-mem2": 30, "minimap2": 7}
 
 # As a rule's parameter, these make Snakemake redo the calls when one of them changes.
 CALLING = {key: config[key] for key in ("windows", "variants", "ploidy", "contig_ploidy", "circular")}

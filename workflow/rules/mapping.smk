@@ -5,6 +5,8 @@ rule prepare_reference:
         reference=REFERENCE,
     log:
         LOGS / "prepare_reference.log",
+    resources:
+        **needs(memory={"reference": 12}, minutes_per_gb=10),
     conda:
         ENVIRONMENT
     script:
@@ -20,6 +22,8 @@ rule build_index:
         LOGS / "build_index.log",
     params:
         mapper=config["mapper"],
+    resources:
+        **needs(memory={"reference": INDEXING_MEMORY[config["mapper"]]}, minutes_per_gb=60),
     conda:
         ENVIRONMENT
     script:
@@ -34,6 +38,8 @@ checkpoint split_lane:
     log:
         SAMPLE_LOGS / "split_lane.{lane}.log",
     threads: THREADS
+    resources:
+        **needs(minutes_per_gb=2),
     conda:
         ENVIRONMENT
     script:
@@ -51,6 +57,8 @@ rule map_chunk:
     params:
         mapper=config["mapper"],
     threads: THREADS
+    resources:
+        **needs(memory={"mapper_index": 1.2, "chunk": 10}, minutes_per_gb=5, shard=True, kept="mapper_index"),
     conda:
         ENVIRONMENT
     script:
@@ -70,6 +78,8 @@ rule merge_alignments:
     params:
         mark_duplicates=config["mark_duplicates"],
     threads: THREADS
+    resources:
+        **needs(memory={"mapped": 0.3, "ready": 0.3, "reference": 4}, minutes_per_gb=4),
     conda:
         ENVIRONMENT
     script:

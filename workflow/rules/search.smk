@@ -7,6 +7,8 @@ if config["search"]["queries"]:
             database=WORK / "search" / "database",
         log:
             LOGS / "pack_database.log",
+        resources:
+            **needs(memory={"database": 6}, minutes_per_gb=10),
         conda:
             ENVIRONMENT
         script:
@@ -20,6 +22,8 @@ if config["search"]["queries"]:
             folder=directory(WORK / "search" / "queries"),
         log:
             LOGS / "cut_queries.log",
+        resources:
+            **needs(memory={"queries": 6}, minutes_per_gb=5),
         conda:
             ENVIRONMENT
         script:
@@ -35,7 +39,15 @@ if config["search"]["queries"]:
             LOGS / "search_shard.{shard}.log",
         params:
             top=config["search"]["top"],
-        threads: THREADS
+        threads: GPU_THREADS
+        resources:
+            **needs(
+                memory={"database": 2.5, "shard": 20},
+                minutes_per_gb=30,
+                vram={"database": 1.5},
+                shard=True,
+                kept="database",
+            ),
         conda:
             ENVIRONMENT
         script:

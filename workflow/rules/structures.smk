@@ -8,6 +8,8 @@ checkpoint cut_folding:
         SAMPLE_LOGS / "cut_folding.log",
     params:
         structures=config["structures"],
+    resources:
+        **needs(memory={"reference": 3, "summary": 10}, minutes_per_gb=10),
     conda:
         ENVIRONMENT
     script:
@@ -21,7 +23,9 @@ rule fold:
         table=SAMPLE_WORK / "folded" / "{shard}.tsv",
     log:
         SAMPLE_LOGS / "fold.{shard}.log",
-    threads: THREADS
+    threads: GPU_THREADS
+    resources:
+        **needs(memory={"shard": 200}, minutes_per_gb=6000, vram={"shard": 1000}, shard=True),
     conda:
         ENVIRONMENT
     script:

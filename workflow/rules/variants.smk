@@ -10,6 +10,8 @@ rule survey:
     params:
         settings=CALLING,
     threads: THREADS
+    resources:
+        **needs(memory={"reference": 4, "alignments": 0.2}, minutes_per_gb=4),
     conda:
         ENVIRONMENT
     script:
@@ -28,7 +30,9 @@ rule windows:
         SAMPLE_LOGS / "windows.log",
     params:
         settings=CALLING,
-    threads: THREADS
+    threads: GPU_THREADS
+    resources:
+        **needs(memory={"reference": 6, "survey": 1, "control_survey": 1}, minutes_per_gb=10, vram={"reference": 8}),
     conda:
         ENVIRONMENT
     script:
@@ -47,6 +51,8 @@ rule cut_candidates:
     params:
         settings=CALLING,
     threads: THREADS
+    resources:
+        **needs(memory={"reference": 6, "survey": 2}, minutes_per_gb=30),
     conda:
         ENVIRONMENT
     script:
@@ -60,7 +66,9 @@ rule verify:
         junctions=SAMPLE_WORK / "junctions" / "{shard}",
     log:
         SAMPLE_LOGS / "verify.{shard}.log",
-    threads: THREADS
+    threads: GPU_THREADS
+    resources:
+        **needs(memory={"shard": 8}, minutes_per_gb=600, vram={"shard": 8}, shard=True),
     conda:
         ENVIRONMENT
     script:
@@ -80,6 +88,8 @@ rule cut_genotyping:
     params:
         settings=CALLING,
     threads: THREADS
+    resources:
+        **needs(memory={"reference": 3, "survey": 2, "junctions": 10}, minutes_per_gb=4),
     conda:
         ENVIRONMENT
     script:
@@ -93,7 +103,9 @@ rule genotype:
         support=SAMPLE_WORK / "support" / "{shard}",
     log:
         SAMPLE_LOGS / "genotype.{shard}.log",
-    threads: THREADS
+    threads: GPU_THREADS
+    resources:
+        **needs(memory={"shard": 8}, minutes_per_gb=600, vram={"shard": 8}, shard=True),
     conda:
         ENVIRONMENT
     script:
@@ -120,6 +132,11 @@ rule write_calls:
     params:
         settings=CALLING,
         controls=[(name, sample.control) for name, sample in PLAN.samples.items()],
+    resources:
+        **needs(
+            memory={"reference": 3, "copy_numbers": 1, "junctions": 10, "support": 10, "annotation": 10},
+            minutes_per_gb=10,
+        ),
     conda:
         ENVIRONMENT
     script:

@@ -35,6 +35,12 @@ properties:
       seed: {type: integer, minimum: 0, maximum: 4294967295}
       max_length: {type: integer, minimum: 300, maximum: 5000}
       max_window_bases: {type: integer, minimum: 0}
+  pool:
+    type: object
+    properties:
+      requirements: {type: string, format: path}
+      recompute: {type: boolean}
+      straggler_seconds: {type: number, minimum: 0}
   search:
     type: object
     properties:
