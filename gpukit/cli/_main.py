@@ -8,11 +8,13 @@ from typing import Annotated
 import typer
 
 import gpukit
-from gpukit.cli import _devices, _init
+from gpukit.cli import _coverage, _devices, _init, _windows
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("init")(_init.run)
 app.command("devices")(_devices.run)
+app.command("coverage")(_coverage.run)
+app.command("windows")(_windows.run)
 
 
 def _print_version(asked: bool) -> None:
