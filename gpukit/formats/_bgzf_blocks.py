@@ -10,9 +10,10 @@ from gpukit._errors import InputError
 
 BLOCK_HEADER = 18
 MAX_BLOCK = 1 << 16
+PAYLOAD = 0xFF00  # fits a block even if it does not compress
 
+_GZIP_HEADER = 10
 _PREFIX = bytes.fromhex("1f8b08040000000000ff060042430200")  # the header, less the block's size
-_PAYLOAD = 0xFF00  # fits a block even if it does not compress
 
 END_MARKER = _PREFIX + bytes.fromhex("1b0003000000000000000000")
 
@@ -45,13 +46,16 @@ def read_block(file: io.RawIOBase, path: Path) -> bytes:
 
 def compress(data: memoryview, level: int) -> bytes:
     """Blocks that hold `data`. A file is any number of these, then `END_MARKER`."""
-    parts: list[bytes | bytearray] = []
-    for at in range(0, len(data), _PAYLOAD):
-        piece = data[at : at + _PAYLOAD]
-        packed = deflate.deflate_compress(piece, level)
-        size = struct.pack("<H", BLOCK_HEADER + len(packed) + 8 - 1)
-        parts += [_PREFIX, size, packed, struct.pack("<II", deflate.crc32(piece), len(piece))]
-    return b"".join(parts)
+    return b"".join(compress_blocks(data, level))
+
+
+def compress_blocks(data: memoryview, level: int) -> list[bytes]:
+    """All but the last hold `PAYLOAD` bytes."""
+    blocks = []
+    for at in range(0, len(data), PAYLOAD):
+        body = deflate.gzip_compress(data[at : at + PAYLOAD], level)[_GZIP_HEADER:]
+        blocks.append(_PREFIX + struct.pack("<H", BLOCK_HEADER + len(body) - 1) + body)
+    return blocks
 
 
 def truncated(path: Path) -> InputError:

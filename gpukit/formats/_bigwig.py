@@ -104,9 +104,7 @@ def _add_up(total: tuple[int, float, float, float, float], part: _Summaries) -> 
 
 def _data_sections(intervals: Intervals) -> _Sections:
     contig, start, end, value = intervals
-    begins = np.diff(contig, prepend=-1) != 0
-    begins[:: layout.SECTION_ITEMS] = True
-    borders = np.append(np.flatnonzero(begins), len(contig))
+    borders = intervals.group_borders(layout.SECTION_ITEMS)
     leaves = _leaves(contig, start, end, borders)
     # An item is three words and a section's header six, so the header goes in as two more rows.
     headers = np.zeros((len(leaves), 6), np.uint32)

@@ -4,6 +4,7 @@ One 64-bit offset addresses a base, so that a chunk can hold thousands of small 
 """
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +31,9 @@ class Contigs:
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])  # contig i is [offsets[i], offsets[i + 1])
         self.size = int(self.offsets[-1])
         self.index_of = {name: index for index, name in enumerate(self.names)}
+
+    def only(self, chosen: NDArray[np.bool_]) -> "Contigs":
+        return self if chosen.all() else Contigs(compress(self.names, chosen), self.lengths[chosen])
 
     def locate(self, offsets: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """The contig of each offset, and the position on it."""

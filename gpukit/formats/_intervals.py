@@ -10,6 +10,8 @@ from numpy.typing import DTypeLike, NDArray
 from gpukit.device._jit import jit
 from gpukit.formats._contigs import CHUNK_BASES, Chunk, Contigs
 
+_PIECE_ROWS = 1 << 16
+
 
 class Intervals(NamedTuple):
     contig: NDArray[np.int64]
@@ -17,9 +19,25 @@ class Intervals(NamedTuple):
     end: NDArray[np.int64]
     value: NDArray[Any]
 
+    def take(self, rows: slice | NDArray[Any]) -> "Intervals":
+        return Intervals._make(column[rows] for column in self)
+
+    def group_borders(self, most: int) -> NDArray[np.int64]:
+        """Cuts the rows into groups that each lie on one contig."""
+        begins = np.ones(len(self.contig) + 1, bool)
+        np.not_equal(self.contig[1:], self.contig[:-1], out=begins[1:-1])
+        begins[::most] = True
+        return np.flatnonzero(begins)
+
 
 # A writer calls each piece on one of its threads, so that finding the intervals is spread over them too.
 Pieces = Iterable[Callable[[], Intervals]]
+
+
+def in_pieces(batches: Iterable[Intervals]) -> Pieces:
+    for batch in batches:
+        for at in range(0, len(batch.contig), _PIECE_ROWS):
+            yield partial(batch.take, slice(at, at + _PIECE_ROWS))
 
 
 def runs(contigs: Contigs, chunks: Iterable[Chunk]) -> Pieces:

@@ -36,7 +36,7 @@ def format_rows(
             table[index], styles[index] = column, _SIGNED if column.dtype.kind == "i" else _UNSIGNED
     names, borders, longest = _names(contigs)
     text = np.empty(len(contig) * (longest + _WIDEST * len(numbers) + 1), np.uint8)
-    contig = np.require(contig, np.int64, "CW")
+    contig = np.require(contig, np.int64, ["C", "W"])
     size = _write_rows(names, borders, contig, table, table.view(np.float64), styles, text, text.ctypes.data)
     return text[:size].data
 

@@ -14,6 +14,7 @@ from gpukit.device._threads import map_threads, thread_count
 from gpukit.formats._bgzf import Blocks, inflate, read_blocks
 from gpukit.formats._bgzf_blocks import truncated
 from gpukit.reads._decode import open_bam_stream
+from gpukit.reads._excerpt import Excerpt
 from gpukit.reads._layout import NAME_AT, find_records, first_unsorted
 from gpukit.reads._records import MalformedRecordError, Records
 from gpukit.reads._source import BamStream, Source, open_source
@@ -45,7 +46,7 @@ class _Task(NamedTuple):
 class Alignments:
     """An open file, which can be scanned once."""
 
-    def __init__(self, source: Source, stream: BamStream, threads: int, sorted_only: bool) -> None:
+    def __init__(self, source: Source, stream: BamStream, threads: int, sorted_only: bool = True) -> None:
         self.header = stream.header
         self.source = source  # its `consumed` and `size` tell the progress
         self._stream, self._threads, self._sorted_only = stream, threads, sorted_only
@@ -128,22 +129,12 @@ def open_alignments(
     *,
     sequences: bool = True,
     sorted_only: bool = True,
+    only: Excerpt | None = None,
 ) -> Iterator[Alignments]:
     """BAM, CRAM or SAM, told apart by content; `-` is standard input.
 
     Only a CRAM needs the reference, and is faster without `sequences`: then it gives no bases, qualities or tags.
     """
-    with (
-        open_source(path) as source,
-        read_alignments(source, reference, threads, sequences=sequences, sorted_only=sorted_only) as alignments,
-    ):
-        yield alignments
-
-
-@contextlib.contextmanager
-def read_alignments(
-    source: Source, reference: Path | None, threads: int | None, *, sequences: bool, sorted_only: bool = True
-) -> Iterator[Alignments]:
     count = thread_count(threads)
-    with open_bam_stream(source, reference, count, sequences) as stream:
+    with open_source(path) as source, open_bam_stream(source, reference, count, sequences, only) as stream:
         yield Alignments(source, stream, count, sorted_only)

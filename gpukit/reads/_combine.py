@@ -24,7 +24,7 @@ from gpukit.reads._duplicates import DuplicateFinder, describe, templates
 from gpukit.reads._flags import DUPLICATE
 from gpukit.reads._header import Header, check_contigs
 from gpukit.reads._layout import CONTIG_AT, FLAG_AT, MATE_CONTIG_AT
-from gpukit.reads._merge import Batch, as_batch, merge_streams, sort_batches, write_bam
+from gpukit.reads._merge import Batch, as_batch, encode_header, merge_streams, sort_batches, write_bam
 from gpukit.reads._records import Records
 from gpukit.reads._source import open_source
 
@@ -88,7 +88,6 @@ def _combine(
             lines = lines | _header_lines(header, sample) | lines
         copies = finder.finish() if finder else np.empty(0, np.int64)
         log.info("%s: %s reads or pairs are marked as duplicates", output, f"{len(copies):,}")
-        text = _header_text(contigs, lines.values(), sample)
 
         streams = []
         for entry in inputs:
@@ -98,7 +97,9 @@ def _combine(
             streams += (
                 [batches] if entry.is_sorted else [_edited(_Input(run, 0), reference, copies[:0], 1) for run in runs]
             )
-        write_bam(draft, text, contigs, merge_streams(streams), _LEVEL, threads)
+        write_bam(
+            draft, encode_header(contigs, _in_order(lines.values(), sample)), merge_streams(streams), _LEVEL, threads
+        )
         pysam.samtools.index("-c", "-@", str(threads - 1), "-o", str(index), str(draft), catch_stdout=False)
 
 
@@ -162,7 +163,7 @@ def _sorted_runs(batches: Iterator[Batch], stem: Path, contigs: Contigs, threads
         runs.append(Path(f"{stem}-{len(runs)}.bam"))
         run = sort_batches(group)
         pieces = ([run.part(at, min(at + 10_000, len(run.keys)))] for at in range(0, len(run.keys), 10_000))
-        write_bam(runs[-1], "", contigs, pieces, 1, threads)
+        write_bam(runs[-1], encode_header(contigs), pieces, 1, threads)
     return runs
 
 
@@ -181,10 +182,9 @@ def _header_lines(header: Header, sample: str | None) -> dict[str, str]:
     return lines
 
 
-def _header_text(contigs: Contigs, others: Iterable[str], sample: str | None) -> str:
-    lines = ["@HD\tVN:1.6\tSO:coordinate"]
-    lines += [f"@SQ\tSN:{name}\tLN:{length}" for name, length in zip(contigs.names, contigs.lengths, strict=True)]
-    lines += sorted(others, key=lambda line: line[:3], reverse=True)
-    if sample and not any(line.startswith("@RG") for line in lines):
-        lines.append(f"@RG\tID:{sample}\tSM:{sample}")
-    return "".join(f"{line}\n" for line in lines)
+def _in_order(lines: Iterable[str], sample: str | None) -> list[str]:
+    """Read groups first, of which a sample has at least one."""
+    ordered = sorted(lines, key=lambda line: line[:3], reverse=True)
+    if sample and not any(line.startswith("@RG") for line in ordered):
+        ordered.insert(0, f"@RG\tID:{sample}\tSM:{sample}")
+    return ordered

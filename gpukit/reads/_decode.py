@@ -17,6 +17,7 @@ from gpukit.formats._atomic import open_output
 from gpukit.formats._bgzf_blocks import END_MARKER, is_bgzf, truncated
 from gpukit.formats._fasta import write_fasta_record
 from gpukit.formats._reference import read_contigs
+from gpukit.reads._excerpt import Excerpt
 from gpukit.reads._header import Header, check_contigs
 from gpukit.reads._source import BamStream, Source, is_bam, read_bam_header, read_bam_stream
 
@@ -39,10 +40,12 @@ def holds_alignments(source: Source) -> bool:
 
 
 @contextlib.contextmanager
-def open_bam_stream(source: Source, reference: Path | None, threads: int, sequences: bool) -> Iterator[BamStream]:
+def open_bam_stream(
+    source: Source, reference: Path | None, threads: int, sequences: bool, only: Excerpt | None = None
+) -> Iterator[BamStream]:
     """Only a CRAM needs the reference. Without `sequences`, a CRAM's bases, qualities and tags may be left out."""
     path = source.path
-    if is_bam(source):
+    if is_bam(source) and not only:
         yield read_bam_stream(source)
         return
     with tempfile.TemporaryDirectory(prefix="gpukit-") as folder:
@@ -52,7 +55,7 @@ def open_bam_stream(source: Source, reference: Path | None, threads: int, sequen
             options.append(
                 f"--reference={fasta}" if sequences else f"--input-fmt-option=required_fields={_PLACEMENT_FIELDS}"
             )
-        with _decoder(source, options, Path(folder), reference) as decoded:
+        with _decoder(source, options, Path(folder), reference, only) as decoded:
             stream = read_bam_header(decoded, path)
             if reference and lengths is not None:
                 check_contigs(stream.header, lengths, reference)
@@ -93,7 +96,9 @@ def _indexed_fasta(reference: Path, folder: Path, copy: bool) -> tuple[Path, dic
 
 
 @contextlib.contextmanager
-def _decoder(source: Source, options: list[str], folder: Path, reference: Path | None) -> Iterator[io.RawIOBase]:
+def _decoder(
+    source: Source, options: list[str], folder: Path, reference: Path | None, only: Excerpt | None = None
+) -> Iterator[io.RawIOBase]:
     if not holds_alignments(source):
         raise InputError(
             f"{source.path}: is not BAM, CRAM or SAM with a header: it starts with {source.content_start()[:30]!r}. "
@@ -103,23 +108,25 @@ def _decoder(source: Source, options: list[str], folder: Path, reference: Path |
         raise truncated(source.path)
     # With these unset or naming a server, htslib would download a reference that it lacks.
     environment = os.environ | {"REF_PATH": str(folder / "%s"), "REF_CACHE": str(folder / "%s")}
-    command = [sys.executable, "-P", "-c", _VIEW, "--no-PG", "-u", *options, "-o", "/dev/stdout", "-"]
+    command = [sys.executable, "-P", "-c", _VIEW, "--no-PG", "-u", *options, "-o", "/dev/stdout"]
+    if only:
+        (bed := folder / "only.bed").write_text(only.bed, encoding="utf-8")
+        command += ["--region-file", str(bed), "-X", str(source.path.resolve()), str(only.index_path)]
+    else:
+        command.append("-")
+    stdin = subprocess.DEVNULL if only else subprocess.PIPE
     with (
         (folder / "log").open("w+", errors="replace") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, env=environment
-        ) as process,
+        subprocess.Popen(command, stdin=stdin, stdout=subprocess.PIPE, stderr=log, env=environment) as process,
     ):
-        feeder = _Feeder(source, cast(IO[bytes], process.stdin))
+        feeder = process.stdin and _Feeder(source, process.stdin)
         process.stdin = None  # the feeder closes it
-        feeder.start()
 
         def check() -> None:
             if process.wait():
                 log.seek(0)
                 raise _explain(source, log.read(), reference)
-            feeder.join()
-            if not feeder.last.endswith(_end_marker(source)):
+            if feeder and not feeder.last_bytes().endswith(_end_marker(source)):
                 raise truncated(source.path)
 
         try:
@@ -146,13 +153,18 @@ class _Feeder(threading.Thread):
 
     def __init__(self, source: Source, pipe: IO[bytes]) -> None:
         super().__init__(daemon=True)
-        self._source, self._pipe, self.last = source, pipe, b""
+        self._source, self._pipe, self._last = source, pipe, b""
+        self.start()
+
+    def last_bytes(self) -> bytes:
+        self.join()
+        return self._last
 
     def run(self) -> None:
         # The decoder may stop first, and the source be closed after it; its exit status tells why.
         with contextlib.suppress(BrokenPipeError, ValueError), self._pipe:
             while data := self._source.read(1 << 20):
-                self.last = (self.last + data[-64:])[-64:]
+                self._last = (self._last + data[-64:])[-64:]
                 self._pipe.write(data)
 
 

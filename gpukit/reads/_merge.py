@@ -59,21 +59,22 @@ def merge_streams(streams: Sequence[Iterator[Batch]]) -> Iterator[list[Batch]]:
             del heads[owner]
 
 
-def write_bam(
-    path: Path, text: str, contigs: Contigs, groups: Iterable[list[Batch]], level: int, threads: int | None
-) -> None:
+def encode_header(contigs: Contigs, other_lines: Iterable[str] = ()) -> memoryview:
+    """The inflated start of a sorted BAM."""
+
+    def sized(text: str) -> bytes:
+        return struct.pack("<I", len(data := text.encode())) + data
+
+    entries = list(zip(contigs.names, contigs.lengths.tolist(), strict=True))
+    lines = ["@HD\tVN:1.6\tSO:coordinate", *(f"@SQ\tSN:{name}\tLN:{length}" for name, length in entries), *other_lines]
+    parts = [BAM_MAGIC, sized("".join(f"{line}\n" for line in lines)), struct.pack("<I", len(entries))]
+    parts += [sized(f"{name}\0") + struct.pack("<I", length) for name, length in entries]
+    return memoryview(b"".join(parts))
+
+
+def write_bam(path: Path, header: memoryview, groups: Iterable[list[Batch]], level: int, threads: int | None) -> None:
     """Sorts each group, and writes one after the other."""
-
-    def encode(group: list[Batch]) -> bytes:
-        return compress(sort_batches(group).data.data, level)
-
-    def sized(text: bytes) -> bytes:
-        return struct.pack("<I", len(text)) + text
-
-    header = [BAM_MAGIC, sized(text.encode()), struct.pack("<I", len(contigs.names))]
-    for name, length in zip(contigs.names, contigs.lengths.tolist(), strict=True):
-        header += [sized(name.encode() + b"\0"), struct.pack("<I", length)]
     with path.open("wb") as file:
-        file.write(compress(memoryview(b"".join(header)), level))
-        file.writelines(map_threads(encode, groups, threads))
+        file.write(compress(header, level))
+        file.writelines(map_threads(lambda group: compress(sort_batches(group).data.data, level), groups, threads))
         file.write(END_MARKER)

@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpukit.device._threads import thread_count
 from gpukit.formats._bedgraph_reader import read_bedgraph
 from gpukit.formats._bigwig_layout import MAGIC
 from gpukit.formats._bigwig_reader import read_bigwig
 from gpukit.formats._contigs import Chunk, Contigs
 from gpukit.formats._input import inflated
 from gpukit.formats._intervals import paint
-from gpukit.reads._alignments import read_alignments
+from gpukit.reads._alignments import Alignments
 from gpukit.reads._counting import Counting
-from gpukit.reads._decode import holds_alignments
+from gpukit.reads._decode import holds_alignments, open_bam_stream
 from gpukit.reads._depth import depth_chunks
 from gpukit.reads._source import open_source
 
@@ -36,9 +37,9 @@ def open_signal(
             contigs, batches = read_bigwig(source.file, path)
             yield Signal(contigs, paint(contigs, batches, np.float32))
         elif holds_alignments(source) or path.suffix.lower() in (".bam", ".cram", ".sam"):
-            with read_alignments(source, reference, threads, sequences=False) as alignments:
-                contigs = alignments.header.contigs
-                yield Signal(contigs, depth_chunks(contigs, alignments.batches(), counting))
+            with open_bam_stream(source, reference, count := thread_count(threads), sequences=False) as stream:
+                contigs, records = stream.header.contigs, Alignments(source, stream, count).batches()
+                yield Signal(contigs, depth_chunks(contigs, records, counting))
         else:
             with inflated(io.BufferedReader(source), path) as file, read_bedgraph(file, path) as track:
                 yield Signal(track.contigs, paint(track.contigs, track.batches, np.int32 if track.integral else float))

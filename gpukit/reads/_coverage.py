@@ -1,0 +1,197 @@
+"""Coverage of one alignment file: for each base, window, region or contig."""
+
+import contextlib
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.formats._atomic import open_output
+from gpukit.formats._bed import Regions, read_regions
+from gpukit.formats._bedgraph import write_bedgraph
+from gpukit.formats._bigwig import is_bigwig_name, write_bigwig_intervals
+from gpukit.formats._contigs import Chunk, Contigs, some_names
+from gpukit.formats._intervals import Intervals, Pieces, in_pieces, runs
+from gpukit.reads._alignments import open_alignments
+from gpukit.reads._counting import Counting, Mode
+from gpukit.reads._depth import depth_chunks
+from gpukit.reads._excerpt import plan_excerpt
+from gpukit.reads._totals import Totals
+
+_DECIMALS = 4
+
+
+@dataclass(frozen=True)
+class Request:
+    counting: Counting = field(default_factory=Counting)
+    contigs: Sequence[str] = ()  # none means all
+    window: int | None = None
+    regions: Path | None = None
+    thresholds: Sequence[int] = ()
+    summary: Path | None = None
+    summary_only: bool = False
+
+    @property
+    def summary_thresholds(self) -> list[int]:
+        return sorted({1, *self.thresholds})
+
+
+def write_coverage(
+    path: Path,
+    reference: Path | None,
+    request: Request,
+    output: Path | None,
+    *,
+    device: str,
+    threads: int | None,
+    advance: Callable[[float], None],
+) -> None:
+    """`advance` is told each share of the work as it is done."""
+    with contextlib.ExitStack() as stack:
+        summary = request.summary and stack.enter_context(open_output(request.summary))
+        contigs, regions, chunks = stack.enter_context(_open_depth(path, reference, request, threads))
+        chunks = _reporting(chunks, contigs.size, advance)
+        totals = Totals(contigs.offsets[:-1], contigs.offsets[1:], request.summary_thresholds)
+        if summary:
+            chunks = totals.watch(chunks)
+        if request.summary_only:
+            deque(chunks, maxlen=0)
+        elif regions:
+            _write_regions(output, contigs, chunks, regions, request, threads)
+        elif request.window:
+            windows = _windows(contigs, chunks, request.window, request.counting, device, threads)
+            _write_track(output, contigs, in_pieces(windows), threads)
+        else:
+            _write_track(output, contigs, runs(contigs, chunks), threads)
+        if summary:
+            _write_summary(summary, contigs, totals, request.summary_thresholds)
+
+
+@contextlib.contextmanager
+def _open_depth(
+    path: Path, reference: Path | None, request: Request, threads: int | None
+) -> Iterator[tuple[Contigs, Regions | None, Iterator[Chunk]]]:
+    """The contigs that the request needs, and its regions and the depth on those."""
+    with contextlib.ExitStack() as stack:
+        alignments = stack.enter_context(open_alignments(path, reference, threads, sequences=False))
+        genome = alignments.header.contigs
+        chosen, regions = _choose(genome, request.contigs, path), None
+        if request.regions:
+            regions = read_regions(request.regions, genome, path)
+            if not request.summary:
+                chosen &= np.bincount(regions.contig, minlength=len(chosen)) > 0
+            if not len((regions := regions.on(chosen)).names):
+                raise InputError(f"{request.regions}: has no region on {some_names(request.contigs)}.")
+        contigs = genome.only(chosen)
+        # The summary needs every read, and a fragment can begin anywhere before a region.
+        narrow = None if request.summary or request.counting.mode == Mode.fragments else regions
+        if excerpt := plan_excerpt(alignments.source, genome, contigs, narrow):
+            alignments = stack.enter_context(open_alignments(path, reference, threads, sequences=False, only=excerpt))
+        # A contig without bases takes no read, and leaves the others end to end as they are in `contigs`.
+        shrunk = genome if chosen.all() else Contigs(genome.names, genome.lengths * chosen)
+        yield contigs, regions, depth_chunks(shrunk, alignments.batches(), request.counting)
+
+
+def _choose(genome: Contigs, names: Sequence[str], path: Path) -> NDArray[np.bool_]:
+    if unknown := [name for name in names if name not in genome.index_of]:
+        raise InputError(f"{path}: has no contig {some_names(unknown)}, but {some_names(genome.names)}.")
+    chosen = np.full(len(genome.names), not names)
+    chosen[[genome.index_of[name] for name in names]] = True
+    chosen[genome.lengths == 0] = False
+    return chosen
+
+
+def _reporting(chunks: Iterable[Chunk], size: int, advance: Callable[[float], None]) -> Iterator[Chunk]:
+    for chunk in chunks:
+        advance(len(chunk.values) / size)
+        yield chunk
+
+
+def _value(sums: NDArray[np.int64], lengths: NDArray[np.int64], counting: Counting) -> NDArray[Any]:
+    """What stands for a window or a region: the number of read starts, or else the mean depth."""
+    return sums if counting.mode == Mode.starts else _means(sums, lengths)
+
+
+def _means(sums: NDArray[np.int64], lengths: NDArray[np.int64]) -> NDArray[np.float64]:
+    return np.round(sums / np.maximum(lengths, 1), _DECIMALS)
+
+
+def _windows(
+    contigs: Contigs, chunks: Iterable[Chunk], size: int, counting: Counting, device: str, threads: int | None
+) -> Iterator[Intervals]:
+    from gpukit.windows import rolling_stream
+
+    values = (chunk.values for chunk in chunks)
+    stream = rolling_stream(values, size, size, "sum", device, offsets=contigs.offsets, clip=True, threads=threads)
+    for (contig, start, end), sums in stream:
+        yield Intervals(contig, start, end, _value(sums, end - start, counting))
+
+
+def _write_track(output: Path | None, contigs: Contigs, pieces: Pieces, threads: int | None) -> None:
+    if output and is_bigwig_name(output):
+        write_bigwig_intervals(output, contigs, pieces, threads)
+    else:
+        write_bedgraph(output, contigs, pieces, threads)
+
+
+def _write_regions(
+    output: Path | None,
+    contigs: Contigs,
+    chunks: Iterable[Chunk],
+    regions: Regions,
+    request: Request,
+    threads: int | None,
+) -> None:
+    contig, start, end, names = regions
+    starts, ends = contigs.offsets[contig] + start, contigs.offsets[contig] + end
+
+    def measure() -> list[NDArray[Any]]:
+        totals = Totals(starts, ends, request.thresholds)
+        deque(totals.watch(chunks), maxlen=0)
+        sums, *reaching = totals.sums()
+        return [_value(sums, end - start, request.counting), *reaching]
+
+    if output and is_bigwig_name(output):
+        order = np.argsort(starts)
+        order = order[ends[order] > starts[order]]
+        if (starts[order[1:]] < ends[order[:-1]]).any():
+            raise InputError(f"{request.regions}: some regions overlap, which bigWig cannot hold. Write text instead.")
+        _write_track(output, contigs, in_pieces([Intervals(contig, start, end, measure()[0]).take(order)]), threads)
+        return
+    labels = {"name": [name or "." for name in names]} if any(names) else {}
+    columns: dict[str, Any] = {
+        "#contig": [contigs.names[number] for number in contig.tolist()],
+        "start": start,
+        "end": end,
+        **labels,
+    }
+    heads = [*columns, "starts" if request.counting.mode == Mode.starts else "mean", *_heads(request.thresholds)]
+    with open_output(output) as file:
+        _write_table(file, heads if request.thresholds else [], [*columns.values(), *measure()])
+
+
+def _write_summary(file: IO[bytes], contigs: Contigs, totals: Totals, thresholds: Sequence[int]) -> None:
+    lengths, sums, *reaching = (np.append(column, column.sum()) for column in (contigs.lengths, *totals.sums()))
+    least, greatest = totals.extremes()
+    extremes = np.append(least, least.min()), np.append(greatest, greatest.max())
+    heads = ["contig", "length", "sum", "mean", "min", "max", *_heads(thresholds)]
+    _write_table(file, heads, [[*contigs.names, "total"], lengths, sums, _means(sums, lengths), *extremes, *reaching])
+
+
+def _heads(thresholds: Sequence[int]) -> list[str]:
+    return [f"bases_{threshold}x" for threshold in thresholds]
+
+
+def _write_table(file: IO[bytes], heads: Sequence[str], columns: Sequence[Sequence[str] | NDArray[Any]]) -> None:
+    cells = [
+        (str(number).removesuffix(".0") for number in column.tolist()) if isinstance(column, np.ndarray) else column
+        for column in columns
+    ]
+    rows = chain([heads] if heads else [], zip(*cells, strict=True))
+    file.writelines("\t".join(row).encode() + b"\n" for row in rows)

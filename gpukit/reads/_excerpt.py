@@ -1,0 +1,40 @@
+"""Whether to read only some parts of an alignment file, through its index."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from gpukit.formats._bed import Regions
+from gpukit.formats._contigs import Contigs
+from gpukit.reads._source import Source
+
+_SMALLEST_FILE = 1 << 26  # bytes; a smaller one is read whole in the time that htslib's process takes to start
+_LARGEST_SHARE = 0.15  # of the genome: htslib picks records several times slower than a scan reads them all
+_INDEX_BIN = 1 << 14  # bases that an index does not tell apart
+
+
+class Excerpt(NamedTuple):
+    index_path: Path
+    bed: str
+
+
+def plan_excerpt(source: Source, genome: Contigs, chosen: Contigs, regions: Regions | None) -> Excerpt | None:
+    """For the regions on the chosen contigs, or for all of those. None where a whole scan is as good."""
+    if (source.size or 0) < _SMALLEST_FILE or not (index := _fresh_index(source.path)):
+        return None
+    count = len(chosen.names)
+    contig, start, end = regions[:3] if regions else (np.arange(count), np.zeros(count, int), chosen.lengths)
+    if min((end - start + _INDEX_BIN).sum(), chosen.size) > _LARGEST_SHARE * genome.size:
+        return None
+    rows = zip(contig.tolist(), start.tolist(), end.tolist(), strict=True)
+    return Excerpt(index, "".join(f"{chosen.names[number]}\t{first}\t{after}\n" for number, first, after in rows))
+
+
+def _fresh_index(path: Path) -> Path | None:
+    """One that is older than the file may belong to an earlier file of that name."""
+    for suffix in (".csi", ".bai", ".crai"):
+        for index in (Path(f"{path}{suffix}"), path.with_suffix(suffix)):
+            if path.is_file() and index.is_file() and index.stat().st_mtime >= path.stat().st_mtime:
+                return index.resolve()
+    return None
