@@ -8,13 +8,17 @@ from typing import Annotated
 import typer
 
 import gpukit
-from gpukit.cli import _coverage, _devices, _init, _windows
+from gpukit.cli import _align, _call, _coverage, _devices, _init, _makedb, _search, _windows
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("init")(_init.run)
 app.command("devices")(_devices.run)
 app.command("coverage")(_coverage.run)
 app.command("windows")(_windows.run)
+app.command("align")(_align.run)
+app.command("search")(_search.run)
+app.command("makedb")(_makedb.run)
+app.command("call")(_call.run)
 
 
 def _print_version(asked: bool) -> None:

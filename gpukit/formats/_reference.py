@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpukit._errors import InputError
 from gpukit.formats._atomic import open_output
 from gpukit.formats._fasta import read_fasta, write_fasta_record
-from gpukit.formats._input import open_text
+from gpukit.formats._genbank import is_genbank, read_genbank
 
 MAX_CONTIG_LENGTH = 2**31 - 1  # BAM's limit
 
@@ -69,24 +69,15 @@ def write_reference(reference: Reference, path: Path) -> None:
             write_fasta_record(file, name, reference.contig(index).tobytes())
 
 
-def is_genbank(path: Path) -> bool:
-    with open_text(path) as file:
-        return file.read(1000).lstrip().startswith("LOCUS")
-
-
 def read_contigs(path: Path) -> Iterator[tuple[str, bytes]]:
     """Names and sequences, with their letters as written."""
-    if not (path.is_file() and is_genbank(path)):  # a pipe can be read only once
+    if not is_genbank(path):
         yield from ((record.name, record.sequence) for record in read_fasta(path))
         return
-    from Bio import SeqIO
-
-    with open_text(path) as file:
-        try:
-            records = [(record.id, bytes(record.seq)) for record in SeqIO.parse(file, "genbank")]
-        except ValueError as error:
-            raise InputError(f"{path}: is not a whole GenBank file with its sequence ({error}).") from error
-    yield from records
+    for record in read_genbank(path):
+        if not record.seq.defined:
+            raise InputError(f"{path}: the GenBank record {record.id!r} lacks its sequence. Get the full record.")
+        yield record.id, bytes(record.seq)
 
 
 def _check_contig(path: Path, name: str, sequence: bytes) -> None:

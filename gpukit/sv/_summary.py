@@ -50,7 +50,7 @@ class Flagged:
     contig: str
     start: int
     end: int
-    kind: str  # gain, loss, or from the span signal, span_gap or aberrant
+    kind: str  # gain or loss; from the further signals, span_gap, aberrant, ratio_gain or ratio_loss
     copy_number: float
 
 
@@ -111,11 +111,13 @@ class JunctionAlignment:
 
 @dataclass(frozen=True)
 class EventSummary:
-    name: str  # the VCF's ID, or for breakends its EVENT
+    name: str  # the VCF's EVENT, the same in every sample
     kind: str  # DEL, DUP, INV, INS or BND
     contig: str
     start: int  # for a BND, start and end are its first breakpoint
     end: int
+    far_contig: str | None  # the other end of a BND, or the source of an inserted copy
+    far_position: int | None
     length: int | None
     description: str  # such as "insertion of chr2:101-1300 (-), target-site duplication of 9 bp"
     filters: list[str]  # empty: PASS

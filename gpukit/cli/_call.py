@@ -1,0 +1,68 @@
+"""`gpukit call`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.sv._settings import Settings
+
+_DEFAULTS = Settings()
+
+
+def run(
+    alignments: Annotated[Path, typer.Argument(metavar="ALN", help="BAM, CRAM or SAM, sorted by coordinate.")],
+    reference: Annotated[Path, typer.Option("--reference", "-r", help="FASTA or GenBank.")],
+    control: Annotated[Path | None, typer.Option(metavar="ALN", help="An ancestor or a matched normal.")] = None,
+    circular: Annotated[list[str] | None, typer.Option(metavar="CONTIG", help="A circular contig; repeatable.")] = None,
+    ploidy: Annotated[int, typer.Option(help="Copies of the genome in a cell.")] = _DEFAULTS.ploidy,
+    contig_ploidy: Annotated[
+        list[str] | None, typer.Option(metavar="CONTIG=N", help="An exception to --ploidy; repeatable.")
+    ] = None,
+    annotation: Annotated[Path | None, typer.Option(help="GFF3 or GenBank, to name the genes that are hit.")] = None,
+    min_size: Annotated[int, typer.Option(help="The shortest event, in bases.")] = _DEFAULTS.min_size,
+    min_support: Annotated[int, typer.Option(help="Fragments that a call needs.")] = _DEFAULTS.min_support,
+    min_allele_fraction: Annotated[
+        float, typer.Option(help="Lower it for a mixed population.")
+    ] = _DEFAULTS.min_allele_fraction,
+    min_mapq: Annotated[int, typer.Option(help="Below this a read's place is unsure.")] = _DEFAULTS.min_mapq,
+    window_size: Annotated[int, typer.Option(help="Of the depth windows.")] = _DEFAULTS.window_size,
+    window_step: Annotated[int, typer.Option(help="Between the depth windows.")] = _DEFAULTS.window_step,
+    bedpe: Annotated[Path | None, typer.Option(help="Also write the calls to this file, as BEDPE.")] = None,
+    output: OutputOption = None,
+    device: DeviceOption = Device.auto,
+    threads: ThreadsOption = None,
+) -> None:
+    """Call structural variants and copy number, as VCF. An output named *.gz is bgzipped and indexed."""
+    settings = Settings(
+        window_size=window_size,
+        window_step=window_step,
+        ploidy=ploidy,
+        contig_ploidy=dict(map(_ploidy_of_contig, contig_ploidy or ())),
+        circular=tuple(name.strip() for names in circular or () for name in names.split(",")),
+        min_size=min_size,
+        min_support=min_support,
+        min_allele_fraction=min_allele_fraction,
+        min_mapq=min_mapq,
+    )
+    from gpukit.sv._caller import STEPS, call_variants
+
+    with tempfile.TemporaryDirectory(prefix="gpukit-") as scratch:
+        with progress("Calling", STEPS * (1 + bool(control))) as advance:
+            sample, results = call_variants(
+                alignments, control, reference, annotation, settings, Path(scratch), device.value, threads, advance
+            )
+        if bedpe:
+            results.write_bedpe(sample, bedpe)
+        results.write_vcf(sample, output)
+
+
+def _ploidy_of_contig(text: str) -> tuple[str, int]:
+    name, _, copies = text.rpartition("=")
+    if not (name and copies.isdecimal()):
+        raise typer.BadParameter(
+            f"{text!r} must be a contig and a number, such as chrX=1.", param_hint="--contig-ploidy"
+        )
+    return name, int(copies)

@@ -1,0 +1,108 @@
+"""Genes, from GFF3 or GenBank."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+import numpy as np
+
+from gpukit._errors import InputError
+from gpukit.formats._contigs import some_names
+from gpukit.formats._genbank import is_genbank, read_genbank
+from gpukit.formats._input import open_text
+from gpukit.formats._reference import Reference
+
+# Where a file has no gene for them, these stand for one.
+_PRODUCTS = {"cds", "mrna", "trna", "rrna", "ncrna", "tmrna", "transcript"}
+_NAME_KEYS = ("name", "gene", "gene_name", "locus_tag", "label", "id", "product")
+
+log = logging.getLogger(__name__)
+
+
+class _Feature(NamedTuple):
+    contig: str
+    start: int
+    end: int
+    name: str
+    is_gene: bool
+
+
+class Genes:
+    def __init__(self, by_contig: dict[int, list[tuple[int, int, str]]]) -> None:
+        self._rows = {contig: sorted(rows) for contig, rows in by_contig.items()}
+        self._starts = {contig: np.array([row[0] for row in rows]) for contig, rows in self._rows.items()}
+        self._reach = {contig: np.maximum.accumulate([row[1] for row in rows]) for contig, rows in self._rows.items()}
+
+    def overlapping(self, contig: int, start: int, end: int) -> list[str]:
+        """In order along the contig. An empty interval gives the genes that a break there would cut."""
+        if contig not in self._rows:
+            return []
+        near = slice(self._reach[contig].searchsorted(start, "right"), self._starts[contig].searchsorted(end))
+        return list(dict.fromkeys(name for _, gene_end, name in self._rows[contig][near] if gene_end > start))
+
+
+def read_genes(path: Path, reference: Reference) -> Genes:
+    features = list(_genbank_features(path, reference) if is_genbank(path) else _gff_features(path))
+    if not features:
+        raise InputError(f"{path}: holds no gene. Give a GFF3 or GenBank file with gene or CDS features.")
+    contigs = dict.fromkeys(feature.contig for feature in features)
+    if unknown := [name for name in contigs if name not in reference.index_of]:
+        problem = f"{path}: has genes on {some_names(unknown)}, but {reference.path} has {some_names(reference.names)}."
+        if len(unknown) == len(contigs):
+            raise InputError(f"{problem} Give both the same contig names.")
+        log.warning("%s Those genes are left out.", problem)
+    rows: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
+    known = [(reference.index_of[f.contig], f) for f in features if f.contig in reference.index_of]
+    for contig, feature in known:
+        if feature.is_gene:
+            rows[contig].append(feature[1:4])
+    genes = Genes(rows)
+    for contig, feature in known:
+        if not feature.is_gene and not genes.overlapping(contig, *[(feature.start + feature.end) // 2] * 2):
+            rows[contig].append(feature[1:4])
+    return Genes(rows)
+
+
+def _feature(contig: str, start: int, end: int, kind: str, attributes: dict[str, str]) -> Iterator[_Feature]:
+    kind = kind.lower()
+    if (is_gene := kind.endswith("gene")) or (kind in _PRODUCTS and "parent" not in attributes):
+        name = next((attributes[key] for key in _NAME_KEYS if attributes.get(key)), f"{kind}_{start + 1}")
+        yield _Feature(contig, start, end, name, is_gene)
+
+
+def _genbank_features(path: Path, reference: Reference) -> Iterator[_Feature]:
+    for record in read_genbank(path):
+        # A FASTA file may name the same sequence by its locus, or by its accession without the version.
+        names = record.id, record.name, record.id.partition(".")[0]
+        contig = next((name for name in names if name in reference.index_of), record.id)
+        for feature in record.features:
+            attributes = {key.lower(): values[0] for key, values in feature.qualifiers.items()}
+            spans = (
+                sorted((int(part.start), int(part.end)) for part in feature.location.parts) if feature.location else []
+            )
+            if spans and not (spans[0][0] == 0 and spans[-1][1] == len(record)):  # unless it crosses the origin
+                spans = [(spans[0][0], spans[-1][1])]
+            for start, end in spans:
+                yield from _feature(contig, start, end, feature.type, attributes)
+
+
+def _gff_features(path: Path) -> Iterator[_Feature]:
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if (line := line.strip()).startswith(("##FASTA", ">")):
+                return
+            if not line or line.startswith("#"):
+                continue
+            fields = [field.strip() for field in line.split("\t")]
+            if len(fields) < 8 or not (fields[3].isdecimal() and fields[4].isdecimal()):
+                raise InputError(
+                    f"{path}: line {number} is not GFF3: it needs nine columns parted by tabs, the fourth and fifth "
+                    f"whole numbers, but reads {line[:60]!r}."
+                )
+            # GTF parts a key from its value by a space and quotes the value.
+            items = (item.strip().partition("=" if "=" in item else " ") for item in "".join(fields[8:9]).split(";"))
+            attributes = {key.strip().lower(): unquote(value.strip(' "')) for key, _, value in items}
+            yield from _feature(unquote(fields[0]), int(fields[3]) - 1, int(fields[4]), fields[2], attributes)

@@ -1,0 +1,235 @@
+"""Both alleles of each junction, and those of a sample's reads that could tell them apart."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.reads._alignments import open_alignments
+from gpukit.reads._flags import FIRST, REVERSE, SUPPLEMENTARY, UNMAPPED
+from gpukit.reads._header import match_reference
+from gpukit.reads._records import Records
+from gpukit.sv._evidence import ByName, Reads, is_anchor, is_discordant, read_rows
+from gpukit.sv._junction import LEFT, Genome, Junction
+from gpukit.sv._library import is_counted, opens_fragment
+from gpukit.sv._settings import Settings
+from gpukit.sv._sites import local_depth
+from gpukit.sv._survey import Survey, contig_spans
+from gpukit.sv._words import MISMATCH, UNKNOWN, Int64s, Packed, find_matches, ranges
+
+MARGIN = 6  # bases that a read needs past a break, and the score by which one allele must beat the other
+VARIANT, FIRST_END, SECOND_END, INSERTED, PAST_FIRST, PAST_SECOND = range(TARGETS := 6)
+_FRAGMENT_MARGIN = 15  # a mapper clips a shorter overhang, or forces it onto the reference
+_PROBE_WORD = 20
+_ENOUGH_DEPTH = 500  # of deeper reads a share is realigned, chosen by name
+_NAME_CLASSES = 1 << 20
+
+
+class Trials(NamedTuple):
+    """Columns: a read to be realigned for a junction."""
+
+    junction: Int64s
+    read: Int64s
+    name: Int64s
+    mapped_score: Int64s  # about what the read scores where the mapper put it
+    end: Int64s  # 0 or 1: the end that the read was mapped across, or that its mate points at; otherwise -1
+    reverse: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Alleles:
+    VERSION: ClassVar[int] = 1
+
+    keys: list[str]
+    targets: Packed  # TARGETS for each junction
+    reads: Packed
+    crossing: Trials  # reads that may cross a break
+    mates: Trials  # reads that may lie past one
+    # For each junction:
+    tandem: NDArray[np.bool_]
+    share: NDArray[np.float64]  # of the reads that are tried
+    spanning: Int64s  # concordant fragments over either end
+    opposite: Int64s  # reads past the first end that point back at it, and whose mates are elsewhere
+
+
+class _Breaks(NamedTuple):
+    """Columns: the sure ends of the junctions, by `low`. The break may lie anywhere from `low` to `high`."""
+
+    low: Int64s
+    high: Int64s
+    side: Int64s
+    junction: Int64s
+    end: Int64s
+
+    def touched(self, starts: Int64s, ends: Int64s) -> tuple[Int64s, Int64s]:
+        """Pairs of an interval and a break whose `low` or `high` lies in it."""
+        longest = int((self.high - self.low).max(initial=0))
+        firsts, lasts = self.low.searchsorted(starts - longest), self.low.searchsorted(ends, "right")
+        rows, breaks = np.repeat(np.arange(len(starts)), lasts - firsts), ranges(firsts, lasts)
+        low, high, starts, ends = self.low[breaks], self.high[breaks], starts[rows], ends[rows]
+        touches = (low >= starts) | ((high >= starts) & (high <= ends))
+        return rows[touches], breaks[touches]
+
+    def spanned(self, breaks: Int64s, starts: Int64s, ends: Int64s, margin: int) -> NDArray[np.bool_]:
+        return (starts <= self.low[breaks] - margin) & (ends >= self.high[breaks] + margin)
+
+
+def cut_alleles(
+    path: Path,
+    survey: Survey,
+    genome: Genome,
+    junctions: list[Junction],
+    settings: Settings,
+    shards: int,
+    threads: int | None,
+) -> Iterator[Alleles]:
+    collector = _Collector(survey, genome, junctions, settings)
+    mapped, mapped_reads, spanning = collector.from_file(path, threads)
+    odd, mates, opposite = collector.from_evidence()
+    edges = np.linspace(0, len(junctions), shards + 1).astype(int).tolist()
+    for part in map(slice, edges[:-1], edges[1:]):
+        trials, reads, count = [], [], 0
+        for whole, sequences in ((mapped, mapped_reads), (odd, survey.sequences), (mates, survey.sequences)):
+            rows = (whole.junction >= part.start) & (whole.junction < part.stop)
+            own = Trials._make(column[rows] for column in whole)
+            used, read = np.unique(own.read, return_inverse=True)
+            reads.append(sequences.take(used))
+            unknown = np.diff(np.append(0, np.cumsum(reads[-1].bases == UNKNOWN))[reads[-1].offsets])
+            score = own.mapped_score - (1 + MISMATCH) * unknown[read]
+            trials.append(own._replace(junction=own.junction - part.start, read=read + count, mapped_score=score))
+            count += len(used)
+        yield Alleles(
+            keys=[junction.key for junction in junctions[part]],
+            targets=Packed.of([target for junction in junctions[part] for target in collector.targets(junction)]),
+            reads=Packed.joined(reads),
+            crossing=_joined(trials[:2]),
+            mates=trials[2],
+            tandem=np.array([junction.tandem for junction in junctions[part]], np.bool_),
+            share=collector.share[part],
+            spanning=spanning[part],
+            opposite=opposite[part],
+        )
+
+
+class _Collector:
+    def __init__(self, survey: Survey, genome: Genome, junctions: list[Junction], settings: Settings) -> None:
+        self._survey, self._genome, self._junctions, self._settings = survey, genome, junctions, settings
+        rows = []
+        for index, junction in enumerate(junctions):
+            for end, view in enumerate(junction.views()):
+                first = view.first.moved(view.uncertainty // 2)
+                offsets = genome.offset(first), genome.offset(first.moved(view.homology))
+                rows.append((*sorted(offsets), first.side, index, end))
+        self._breaks = _Breaks(*np.array(sorted(rows), np.int64).reshape(-1, 5).T)
+        depth = np.full(len(junctions), np.inf)
+        np.minimum.at(depth, self._breaks.junction, local_depth(survey, genome, self._breaks.low))
+        enough = max(_ENOUGH_DEPTH, 50 / max(settings.min_allele_fraction, 1e-4))
+        self.share = enough / np.maximum(depth, enough)
+
+    def targets(self, junction: Junction) -> list[bytes]:
+        genome, library = self._genome, self._survey.library
+        flank = library.read_length + MARGIN
+        onward = flank + min(junction.homology, flank)
+        targets = [b""] * TARGETS
+        if not junction.uncertainty:
+            inserted, beyond = junction.inserted, genome.across(replace(junction, inserted=b""), onward)
+            if len(inserted) > 2 * flank:  # no read reaches its middle from a break
+                inserted = inserted[:flank] + b"N" * _PROBE_WORD + (inserted[-flank:] if beyond else b"")
+            targets[VARIANT] = genome.kept(junction.first, flank) + inserted + beyond
+            targets[FIRST_END] = genome.kept(junction.first, flank) + genome.lost(junction.first, onward)
+            targets[INSERTED] = inserted
+            if junction.second is not None:
+                targets[SECOND_END] = genome.kept(junction.second, onward) + genome.lost(junction.second, flank)
+        for index, view in enumerate(junction.views() if library.paired else ()):
+            targets[PAST_FIRST + index] = genome.across(view, library.longest)[: library.longest]
+        return targets
+
+    def from_file(self, path: Path, threads: int | None) -> tuple[Trials, Packed, Int64s]:
+        """The reads that were mapped to a break, and the number of concordant fragments over each."""
+        breaks, library, reference = self._breaks, self._survey.library, self._genome.reference
+        spanning = np.zeros((len(self._junctions), 2), np.int64)
+        trials, sequences, count = [], [], 0
+
+        def select(records: Records) -> tuple[Trials, Packed, Int64s]:
+            offsets = spans[records.contig, 0]
+            starts, counted = offsets + records.start, np.flatnonzero(is_counted(records))
+            rows, at = breaks.touched(starts[counted] - MARGIN, (offsets + records.end)[counted] + MARGIN)
+            tried = self._is_tried(records.name_hash[counted[rows]], breaks.junction[at])
+            used, rows = np.unique(counted[rows[tried]], return_inverse=True)
+            reads, bases = read_rows(records, records.details(), used, library, spans)
+            at = at[tried]
+            # A read that is clipped soon after the break has met another junction, as beside a target-site duplication.
+            reach = [np.where(clip[rows] > 0, 4 * MARGIN, 0) for clip in (reads.left_clip, reads.right_clip)]
+            across = breaks.spanned(at, reads.start[rows] + reach[0], reads.end[rows] - reach[1], MARGIN)
+            found = _trials(reads, rows, breaks.junction[at], np.where(across, breaks.end[at], -1))
+
+            opens = np.flatnonzero(opens_fragment(records) & ~is_discordant(records, library) & library.paired)
+            starts, ends = starts[opens], starts[opens] + records.template_length[opens]
+            rows, at = breaks.touched(starts, ends)
+            return found, bases, at[breaks.spanned(at, starts[rows], ends[rows], _FRAGMENT_MARGIN)]
+
+        with open_alignments(path, reference.path, threads) as alignments:
+            spans = contig_spans(match_reference(alignments.header, reference), reference)
+            for found, bases, covered in alignments.scan(select) if self._junctions else ():
+                trials.append(found._replace(read=found.read + count))
+                sequences.append(bases)
+                count += bases.size
+                np.add.at(spanning, (breaks.junction[covered], breaks.end[covered]), 1)
+        return _joined(trials), Packed.joined(sequences), spanning
+
+    def from_evidence(self) -> tuple[Trials, Trials, Int64s]:
+        """Reads that may cross a break though they were mapped elsewhere or not at all, and the mates of anchors."""
+        reads, breaks, library = self._survey.evidence, self._breaks, self._survey.library
+        by_name = ByName(reads)
+
+        anchors = np.flatnonzero(is_anchor(reads, self._settings.min_mapq // 2))
+        reverse = reads.has(REVERSE)[anchors]
+        outer = np.where(reverse, reads.end[anchors] - library.longest, reads.start[anchors])
+        rows, at = breaks.touched(outer, outer + library.longest)
+        facing = (breaks.side[at] == LEFT) != reverse[rows]
+        opposite = np.bincount(breaks.junction[at[~facing & (breaks.end[at] == 0)]], minlength=len(self._junctions))
+        rows, at = anchors[rows[facing]], at[facing]
+        tried = self._is_tried(reads.name[rows], breaks.junction[at])
+        rows, at = rows[tried], at[tried]
+        owner, partners = by_name.find(reads.name[rows])
+        is_mate = (reads.flag[partners] ^ reads.flag[rows[owner]]) & FIRST != 0
+        at = at[owner[is_mate]]
+        mates = _trials(reads, partners[is_mate], breaks.junction[at], breaks.end[at])
+
+        parts = np.flatnonzero(reads.has(SUPPLEMENTARY))
+        rows, at = breaks.touched(reads.start[parts] - MARGIN, reads.end[parts] + MARGIN)
+        owner, wholes = by_name.find(reads.name[parts[rows]])
+        found = [(mates.read, mates.junction), (wholes, breaks.junction[at[owner]]), self._unmapped()]
+        rows, junctions = np.unique(np.concatenate([np.stack(pair) for pair in found], axis=1), axis=1)
+        tried = self._is_tried(reads.name[rows], junctions)
+        return _trials(reads, rows[tried], junctions[tried], np.full(tried.sum(), -1)), mates, opposite
+
+    def _unmapped(self) -> tuple[Int64s, Int64s]:
+        """Pairs of an unmapped read and a junction, where the read holds a word that crosses the junction."""
+        genome, probes, owners = self._genome, [], []
+        for index, junction in enumerate(self._junctions):
+            for view in () if junction.uncertainty else junction.views():
+                middle = view.first.moved(view.homology // 2)
+                past = genome.across(view, view.homology // 2 + _PROBE_WORD)[view.homology // 2 :]
+                probes.append(genome.kept(middle, _PROBE_WORD - 2) + past[: _PROBE_WORD - 2])
+                owners.append(index)
+        rows = np.flatnonzero(self._survey.evidence.has(UNMAPPED))
+        found = find_matches(Packed.of(probes), self._survey.sequences.take(rows), _PROBE_WORD, max_hits=10_000)
+        return rows[found.target], np.array(owners, np.int64)[found.query]
+
+    def _is_tried(self, names: Int64s, junctions: Int64s) -> NDArray[np.bool_]:
+        tried: NDArray[np.bool_] = (names >> 8) % _NAME_CLASSES < self.share[junctions] * _NAME_CLASSES
+        return tried
+
+
+def _trials(reads: Reads, rows: Int64s, junctions: Int64s, ends: Int64s) -> Trials:
+    score = reads.end[rows] - reads.start[rows] - (1 + MISMATCH) * np.maximum(reads.edits[rows], 0)
+    return Trials(junctions, rows, reads.name[rows], score, ends, reads.flag[rows] & REVERSE != 0)
+
+
+def _joined(parts: list[Trials]) -> Trials:
+    none = Trials(*np.empty((5, 0), np.int64), np.empty(0, np.bool_))  # type: ignore[call-arg]
+    return Trials._make(map(np.concatenate, zip(none, *parts, strict=True)))

@@ -1,0 +1,132 @@
+"""The depth that each bin would have at the normal copy number: the level, GC bias and the replication slope."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.sv._bins import BIN, Bins, Floats
+from gpukit.sv._words import Int64s
+
+_READS_IN_BLOCK = 60
+_SLOPE_LENGTHS = range(300_000, 16_000_000)  # of bacterial chromosomes
+_SLOPE_POINTS = 240
+
+
+@dataclass(frozen=True)
+class Bias:
+    depth: float
+    gc_percent: Int64s
+    gc_depth: NDArray[np.float64]
+    origin_ratio: float
+
+
+def fit_bias(
+    depth: Floats, usable: NDArray[np.bool_], gc: NDArray[np.uint8], bins: Bins, read_length: int
+) -> tuple[Bias, NDArray[np.float32]]:
+    """The bias, and the expected sum of depth in each bin."""
+    widths = bins.widths()
+    usable = usable if usable.any() else np.ones_like(usable)
+    mean = float(depth[usable].sum() / widths[usable].sum())
+    if mean == 0:
+        return Bias(0.0, np.empty(0, np.int64), np.empty(0), 1.0), np.zeros(bins.count, np.float32)
+    wanted = min(_READS_IN_BLOCK * read_length / mean, bins.lengths.sum() / 20)
+    blocks = Bins(bins.lengths, BIN * max(round(wanted / BIN), 4))
+    contigs, starts = bins.places()
+    block_of = (blocks.first[contigs] + starts // blocks.size).astype(np.int32)
+    del contigs, starts
+    observed = bins.sum_into(blocks, depth * usable)
+
+    def ratios(shape: Floats) -> NDArray[np.float64]:
+        expected = bins.sum_into(blocks, shape * usable)
+        ratio: NDArray[np.float64] = observed / np.where(expected > 0, expected, np.nan)
+        return ratio
+
+    slope, curve, origin_ratio = np.ones(bins.count, np.float32), np.ones(101, np.float32), 1.0
+    for _ in range(3):
+        ratio = ratios(widths * curve[gc])
+        for contig in np.flatnonzero([length in _SLOPE_LENGTHS for length in bins.lengths.tolist()]).tolist():
+            origin, steepness = _replication_slope(ratio[blocks.of_contig(contig)])
+            where = bins.of_contig(contig)
+            slope[where] = np.exp(steepness * _tent(where.stop - where.start, origin))
+            origin_ratio = float(np.exp(steepness)) if contig == bins.lengths.argmax() else origin_ratio
+        ratio = ratios(widths * curve[gc] * slope)
+        level = normal_level(ratio)
+        normal = usable & (np.abs(_running_median(ratio, 9) / level - 1) < 0.3)[block_of]
+        normal &= ((ratio > 0.25 * level) & (ratio < 2 * level))[block_of]
+        bases = np.bincount(gc[normal], (widths * slope)[normal], 101)
+        curve = _gc_curve(np.bincount(gc[normal], depth[normal], 101), bases, level, read_length)
+    shape = widths * curve[gc] * slope
+    level = normal_level(ratios(shape))
+    seen = np.flatnonzero(bases >= max(bases.sum() / 2000, 1))
+    return Bias(level, seen, curve[seen].astype(np.float64), origin_ratio), (level * shape).astype(np.float32)
+
+
+def normal_level(ratios: Floats) -> float:
+    """The commonest level of blocks, whatever is lost or amplified. NaN marks a block without usable bases."""
+    ratios = ratios[np.isfinite(ratios)]
+    if not ratios.any():
+        return 0.0
+    covered = ratios[ratios > 0.2 * np.minimum(ratios, np.percentile(ratios, 90)).mean()]
+    level = float(np.percentile(covered, 50, method="lower"))
+    for _ in range(4):
+        level = float(covered[np.abs(covered - level) <= 0.35 * level].mean())
+    return level
+
+
+def _running_median(values: Floats, size: int) -> NDArray[np.float64]:
+    known = np.flatnonzero(np.isfinite(values))
+    medians = np.full(len(values), np.nan)
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values[known], size // 2, "reflect"), size)
+    medians[known] = np.median(windows, axis=1)
+    return medians
+
+
+def _gc_curve(depth: Floats, bases: Floats, level: float, read_length: int) -> NDArray[np.float32]:
+    """Relative depth by GC percentage: a local line through the logarithms, which widens where reads are few."""
+    reads, percent = bases * level / max(read_length, 1), np.arange(101)
+    seen = np.flatnonzero((depth > 0) & (reads > 0))
+    if reads[seen].sum() < 500 or len(seen) < 3:
+        return np.ones(101, np.float32)
+    logs = np.log(depth[seen] / bases[seen] * bases.sum() / depth.sum())
+    curve = np.empty(101)
+    for target in percent:
+        distance = seen - np.clip(target, seen[0], seen[-1])
+        for width in (2, 4, 8, 16):
+            weights = reads[seen] * np.exp(-0.5 * (distance / width) ** 2)
+            if weights.sum() > 2000:
+                break
+        middle, mean = np.average(distance, weights=weights), np.average(logs, weights=weights)
+        gradient = (weights * (distance - middle) * logs).sum() / ((weights * (distance - middle) ** 2).sum() + 100)
+        curve[target] = mean - gradient * middle
+    return np.exp(curve).clip(0.05, 5).astype(np.float32)
+
+
+def _tent(count: int, origin: float) -> NDArray[np.float64]:
+    """From 1/2 at the origin, a share of the way round a circle, straight down to -1/2 opposite it."""
+    return 2 * np.abs(((np.arange(count) + 0.5) / count - origin) % 1 - 0.5) - 0.5
+
+
+def _replication_slope(ratio: Floats) -> tuple[float, float]:
+    """The origin, and the logarithm of its depth over the terminus's; 0 unless there clearly is a slope."""
+    if len(ratio) < 2 * _SLOPE_POINTS:
+        return 0.0, 0.0
+    parts = [part[part > 0] for part in np.array_split(ratio, _SLOPE_POINTS)]
+    known = np.array([len(part) > 0 for part in parts])
+    if known.mean() < 0.5:
+        return 0.0, 0.0
+    logs = np.log([np.median(part) for part in parts if len(part)])
+    origins = np.arange(_SLOPE_POINTS) / _SLOPE_POINTS
+    tents = np.array([_tent(_SLOPE_POINTS, origin)[known] for origin in origins])
+    # Differences over short distances see a steady slope everywhere, but the step of a gain or a loss only once.
+    lag = len(logs) // 12
+    rises, runs = logs - np.roll(logs, lag), tents - np.roll(tents, lag, axis=1)
+    steepness = np.array([np.median(rises[steep] / run[steep]) for run in runs for steep in [np.abs(run) > 0.08]])
+    residuals = logs - steepness[:, None] * tents
+    spread = np.abs(residuals - np.median(residuals, axis=1, keepdims=True)).mean(axis=1)
+    best = int(np.where(steepness > 0, spread, np.inf).argmin())
+    left, flat = (np.median(np.abs(values - np.median(values))) for values in (residuals[best], logs))
+    if steepness[best] < 0.08 or left > 0.85 * flat:
+        return 0.0, 0.0
+    close = np.abs(residuals[best] - np.median(residuals[best])) <= 4 * left
+    return float(origins[best]), float(np.polyfit(tents[best][close], logs[close], 1)[0])

@@ -1,0 +1,81 @@
+"""The workflow's stages in one process, for one sample and its control."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from gpukit.formats._annotation import read_genes
+from gpukit.formats._input import open_raw
+from gpukit.formats._reference import read_reference
+from gpukit.reads._alignments import open_alignments
+from gpukit.reads._header import match_reference
+from gpukit.sv._alleles import cut_alleles
+from gpukit.sv._calls import Sample
+from gpukit.sv._candidates import find_candidates
+from gpukit.sv._copy_number import measure_copy_number
+from gpukit.sv._gather import distinct, gather
+from gpukit.sv._junction import Genome
+from gpukit.sv._results import Results
+from gpukit.sv._settings import Settings
+from gpukit.sv._sharding import shard_count
+from gpukit.sv._support import count_support
+from gpukit.sv._survey import take_survey
+from gpukit.sv._verify import verify_candidates
+
+STEPS = 4  # for each sample
+
+
+def call_variants(
+    alignments: Path,
+    control: Path | None,
+    reference: Path,
+    annotation: Path | None,
+    settings: Settings,
+    scratch: Path,
+    device: str,
+    threads: int | None,
+    advance: Callable[[float], None] = lambda steps: None,
+) -> tuple[str, Results]:
+    """The sample's name, and the results. These read from `scratch`, which must outlast them."""
+    genome = Genome(read_reference(reference), settings)
+    genes = read_genes(annotation, genome.reference) if annotation else None
+    files: dict[str, Path] = {}
+    for given in filter(None, (alignments, control)):
+        path = _rereadable(given, scratch / f"piped-{len(files)}")
+        with open_alignments(path, reference, threads) as opened:
+            match_reference(opened.header, genome.reference)
+            name = next(iter(opened.header.samples), None) or given.stem
+        files[f"{name}_control" if name in files else name] = path
+    name, control_name = [*files, None][:2]
+
+    surveys, copy_numbers, junctions = {}, {}, {}
+    for own, path in files.items():
+        surveys[own] = take_survey(path, genome.reference, settings, None, scratch, threads)
+        advance(1)
+    for own, survey in surveys.items():
+        other = surveys[control_name] if control_name not in (None, own) else None
+        copy_numbers[own] = measure_copy_number(survey, other, genome.reference, settings, None, device, threads)
+        advance(1)
+        candidates = find_candidates(survey, copy_numbers[own].flagged, genome, settings, threads)
+        junctions[own] = gather(verify_candidates(candidates, device, threads).junctions, genome, settings.min_size)
+        advance(1)
+    samples, cohort, shards = [], distinct(junctions.values()), shard_count(len(genome.reference.bases))
+    for own, path in files.items():
+        supports = {}
+        for alleles in cut_alleles(path, surveys[own], genome, cohort, settings, shards, threads):
+            supports |= count_support(alleles, device, threads).by_key
+        samples.append(
+            Sample(
+                own, control_name if own == name else None, surveys[own], copy_numbers[own], junctions[own], supports
+            )
+        )
+        advance(1)
+    return samples[0].name, Results(samples, genome, settings, genes)
+
+
+def _rereadable(path: Path, copy: Path) -> Path:
+    if path.is_file():
+        return path
+    with open_raw(path) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    return copy

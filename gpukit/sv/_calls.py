@@ -1,0 +1,141 @@
+"""Judging events: how each sample bears one out, and the filters."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gpukit.sv._copy_number import CopyNumber
+from gpukit.sv._depth_events import depth_events
+from gpukit.sv._depth_model import Ratio
+from gpukit.sv._event import Event
+from gpukit.sv._events import Merger
+from gpukit.sv._genotypes import MAX_QUALITY, Counts, Genotype, count_alleles, genotype_of
+from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._segments import least_change
+from gpukit.sv._settings import Settings
+from gpukit.sv._support import Support
+from gpukit.sv._survey import Survey
+
+FILTERS = {
+    "Unconfirmed": "Smith-Waterman found no junction in the assembled reads",
+    "LowSupport": "Fewer fragments than min_support hold the variant allele; twice that is asked of pairs alone",
+    "LowFraction": "The allele fraction is below min_allele_fraction",
+    "OneSided": "Reads leave the reference for unknown or repeated sequence, and nothing shows a way back",
+    "Repeat": "One end lies in a repeat, and nothing tells its copies apart",
+    "WeakDepth": "Only depth shows the event, and too few bases or too uneven a depth to be sure",
+    "InControl": "The sample's control has the event too",
+}
+_DEPTH_SIGMAS = 8
+_FEWEST_BASES = 2000  # usable ones, of a gain or a loss without a junction
+_FEWEST_LOST = 300  # if it has hardly any reads
+
+
+@dataclass(frozen=True)
+class Sample:
+    """All that was measured of one sample."""
+
+    name: str
+    control: str | None
+    survey: Survey
+    copy_number: CopyNumber
+    junctions: list[Junction]  # its own
+    supports: dict[str, Support]  # for those of every sample
+
+
+class Finding(NamedTuple):
+    """An event in one sample."""
+
+    counts: Counts
+    ratio: Ratio | None  # of depth, where the event would change it
+    copy_number: float | None
+    fraction: float | None
+    genotype: Genotype
+    quality: int
+
+
+class Call(NamedTuple):
+    event: Event
+    finding: Finding
+    filters: list[str]
+
+    @property
+    def depth_agrees(self) -> bool:
+        ratio = self.finding.ratio
+        return ratio is not None and (ratio.value > 1) == (self.event.kind == "DUP") and ratio.sigmas_from(1) >= 3
+
+
+@dataclass(frozen=True)
+class Judge:
+    genome: Genome
+    settings: Settings
+
+    def calls(self, sample: Sample, control: Sample | None) -> list[Call]:
+        model, library = sample.copy_number.model, sample.survey.library
+        events = Merger(self.genome, sample.supports, library, model, self.settings).events(sample.junctions)
+        calls = [self._call(event, sample) for event in events]
+        sure = [call.event for call in calls if not call.filters]
+        calls += [
+            self._call(event, sample) for event in depth_events(sample.copy_number.stretches, sure, model, self.genome)
+        ]
+        for call in calls:
+            if control and self._is_shared(call, self.finding(call.event, control)):
+                call.filters.append("InControl")
+        return sorted(calls, key=lambda call: call.event.order)
+
+    def finding(self, event: Event, sample: Sample, called: bool = False) -> Finding:
+        model, ploidy = sample.copy_number.model, self._ploidy(event)
+        counts = count_alleles(event, sample.supports, sample.survey.library)
+        ratio = model.ratio(event.contig, event.start, event.end) if event.changes_depth else None
+        if not sample.copy_number.informative:
+            ratio = None
+        copy_number = ratio and round(ratio.value * float(model.levels[event.contig]) * self.settings.ploidy, 2)
+        fraction, quality = counts.fraction if counts.variant + counts.reference else None, counts.quality
+        if event.sides:
+            called |= (
+                counts.split + counts.pairs >= self.settings.min_support
+                and counts.fraction >= self.settings.min_allele_fraction
+            )
+        elif ratio:
+            fraction = min(max((ratio.value - 1) * (1 if event.kind == "DUP" else -1), 0.0), 1.0)
+            quality = min(round(2.17 * ratio.sigmas_from(1) ** 2), MAX_QUALITY)  # 10 log10 of a likelihood ratio
+        genotype = genotype_of(event, counts, ratio, ploidy, called)
+        return Finding(counts, ratio, copy_number, fraction and round(fraction, 3), genotype, quality)
+
+    def _call(self, event: Event, sample: Sample) -> Call:
+        finding = self.finding(event, sample)
+        filters = self._junction_filters(event, finding) if event.sides else self._depth_filters(finding, sample)
+        return Call(event, finding if filters else self.finding(event, sample, called=True), filters)
+
+    def _junction_filters(self, event: Event, finding: Finding) -> list[str]:
+        junctions, counts = [side.junction for side in event.sides], finding.counts
+        unplaced = event.kind != "INS" and any(junction.repeat and not junction.resolved for junction in junctions)
+        lone = event.kind == "BND" and len(junctions) == 1 and (unplaced or junctions[0].second is None)
+        fails = {
+            "Unconfirmed": not all(junction.confirmed for junction in junctions),
+            "LowSupport": counts.split + counts.pairs < self.settings.min_support * (1 if counts.split else 2),
+            "LowFraction": counts.fraction < self.settings.min_allele_fraction and counts.reference > 0,
+            "OneSided": lone,
+            "Repeat": unplaced and not lone,
+        }
+        return [name for name, failed in fails.items() if failed]
+
+    def _depth_filters(self, finding: Finding, sample: Sample) -> list[str]:
+        ratio = finding.ratio
+        if ratio is None or not sample.copy_number.even:
+            return ["WeakDepth"]
+        fewest = _FEWEST_LOST if ratio.value < 0.1 else _FEWEST_BASES
+        return ["WeakDepth"] if ratio.bases < fewest or ratio.sigmas_from(1) < _DEPTH_SIGMAS else []
+
+    def _is_shared(self, call: Call, theirs: Finding) -> bool:
+        """A trace in the control, as of a tumour in its normal, does not make an event shared."""
+        ours, fraction = call.finding, theirs.fraction or 0.0
+        if call.event.sides:
+            fragments = theirs.counts.split + theirs.counts.pairs
+            enough = fragments >= 2 or (fragments == 1 and fraction >= 0.2)
+            return enough and (not theirs.counts.reference or fraction >= 0.2 * (ours.fraction or 0.0))
+        if ours.ratio is None or theirs.ratio is None:
+            return False
+        further = (ours.ratio.value - theirs.ratio.value) * (1 if call.event.kind == "DUP" else -1)
+        return further < least_change(self._ploidy(call.event)) * max(theirs.ratio.value / 1.5, 1)
+
+    def _ploidy(self, event: Event) -> int:
+        return self.settings.ploidy_of(self.genome.reference.names[event.contig])

@@ -1,0 +1,78 @@
+"""From a sample's evidence to candidates that hold all the sequence that their verification needs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from gpukit.device._threads import map_threads
+from gpukit.reads._flags import UNMAPPED
+from gpukit.sv._assembly import Pool
+from gpukit.sv._chains import pieces_of
+from gpukit.sv._copy_number import Run
+from gpukit.sv._drafts import Draft, draft_junctions
+from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._pairs import pair_junctions
+from gpukit.sv._rescue import rescue_unmapped
+from gpukit.sv._settings import Settings
+from gpukit.sv._sites import Assembler, Assembly, find_sites, loci, min_overlap, rescued_sites
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Packed, find_matches, word_size
+
+LONGEST_ASSEMBLY = 20_000
+_MOST_UNMAPPED = 500_000
+_MOST_HITS = 40
+_BATCH = 10_000  # assemblies in one pass over the genome
+
+
+@dataclass(frozen=True)
+class Candidates:
+    VERSION: ClassVar[int] = 1
+
+    drafts: list[Draft]
+    from_pairs: list[Junction]
+
+
+def find_candidates(
+    survey: Survey, flagged: list[Run], genome: Genome, settings: Settings, threads: int | None
+) -> Candidates:
+    rescued = rescue_unmapped(survey, genome, flagged, settings.window_size + survey.library.reach)
+    sites = find_sites(survey, genome, settings) + rescued_sites(rescued, genome)
+    assembled = map_threads(Assembler(survey, genome).assemble, loci(sites, genome), threads)
+    assemblies = [assembly for locus in assembled for assembly in locus]
+
+    def draft_batch(start: int) -> list[Draft]:
+        return list(_draft(assemblies[start : start + _BATCH], genome, 2 * survey.library.reach + 500, settings))
+
+    drafts = [
+        draft for batch in map_threads(draft_batch, range(0, len(assemblies), _BATCH), threads) for draft in batch
+    ]
+    return Candidates(list(_extend_open(drafts, survey)), pair_junctions(survey, genome, settings))
+
+
+def _draft(assemblies: list[Assembly], genome: Genome, reach: int, settings: Settings) -> Iterator[Draft]:
+    reference = genome.reference
+    queries, targets = Packed.of([item.bases for item in assemblies]), Packed(reference.bases, reference.offsets)
+    found = find_matches(queries, targets, word_size(len(reference.bases)), _MOST_HITS)
+    firsts = found.query.searchsorted(np.arange(len(assemblies) + 1)).tolist()
+    for index, assembly in enumerate(assemblies):
+        far = pieces_of(found, slice(firsts[index], firsts[index + 1]), len(assembly.bases))
+        yield from draft_junctions(assembly, far, genome, reach, settings.min_size)
+
+
+def _extend_open(drafts: list[Draft], survey: Survey) -> Iterator[Draft]:
+    """Carry each assembly that ends in new sequence on through the unmapped reads."""
+    rows = np.flatnonzero(survey.evidence.has(UNMAPPED))
+    if not (0 < len(rows) <= _MOST_UNMAPPED and any(draft.junction.second is None for draft in drafts)):
+        yield from drafts
+        return
+    overlap = min_overlap(survey.library)
+    pool = Pool(survey.sequences.take(rows), overlap, word_size=16, stride=overlap - 15)
+    for draft in drafts:
+        if draft.junction.second is None and draft.junction.reads >= 2:
+            seed = draft.bases + draft.later
+            longer, _ = pool.grow(seed, LONGEST_ASSEMBLY)
+            yield replace(draft, later=longer[len(draft.bases) :].rstrip(b"N"))
+        else:
+            yield draft

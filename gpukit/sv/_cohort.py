@@ -1,0 +1,82 @@
+"""One list of events from the calls of all samples."""
+
+from typing import NamedTuple
+
+from gpukit.sv._calls import Call
+from gpukit.sv._event import Event
+from gpukit.sv._gather import Nearby
+from gpukit.sv._junction import LEFT, End
+
+_SAME = 20
+_OVERLAP = 0.8
+
+
+class Shared(NamedTuple):
+    """An event as the sample with the best evidence has it, and each sample's own call of it."""
+
+    event: Event
+    calls: dict[str, Call]
+
+    @property
+    def best(self) -> Call:
+        """What a sample shares with its control is still an event of the cohort."""
+        call = next(iter(self.calls.values()))
+        return call._replace(filters=_own_filters(call))
+
+
+def merge_calls(calls: dict[str, list[Call]]) -> list[Shared]:
+    def rank(item: tuple[str, Call]) -> tuple[object, ...]:
+        name, call = item
+        return (
+            bool(_own_filters(call)),
+            not call.event.precise,
+            -len(call.event.sides),
+            -call.finding.quality,
+            call.event.order,
+            name,
+        )
+
+    merged: list[Shared] = []
+    nearby: Nearby[Shared] = Nearby()
+    for name, call in sorted(((name, call) for name, own in calls.items() for call in own), key=rank):
+        place = End(call.event.contig, call.event.start, LEFT)
+        others = (other for _, other in nearby.around(place, _reach(call.event)) if name not in other.calls)
+        shared = next((other for other in others if _is_same(call.event, other.event)), None)
+        if shared is None:
+            merged.append(shared := Shared(call.event, {}))
+            nearby.add(place, shared)
+        shared.calls[name] = call
+    return sorted(merged, key=lambda shared: shared.event.order)
+
+
+def _own_filters(call: Call) -> list[str]:
+    return [name for name in call.filters if name != "InControl"]
+
+
+def _reach(event: Event) -> int:
+    if not event.sides:
+        return _SAME + round((1 - _OVERLAP) * (event.end - event.start))
+    return _SAME + event.duplicated + max(side.slack for side in event.sides)
+
+
+def _is_same(event: Event, better: Event) -> bool:
+    """Their starts are known to be near."""
+    if event.kind != better.kind:
+        return False
+    if not {side.key for side in event.sides}.isdisjoint(side.key for side in better.sides):
+        return True
+    reach = _reach(event)
+    if event.kind == "BND":
+        return all(
+            any(end[::2] == other[::2] and abs(end.position - other.position) <= reach for other in better.breaks)
+            for end in event.breaks
+        )
+    if (
+        event.length
+        and better.length
+        and min(event.length, better.length) < _OVERLAP * max(event.length, better.length)
+    ):
+        return False
+    if event.source and better.source and event.source.copies == better.source.copies == 1:
+        return event.source.strand == better.source.strand and abs(event.source.start - better.source.start) <= reach
+    return abs(event.end - better.end) <= reach

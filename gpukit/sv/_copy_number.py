@@ -1,0 +1,204 @@
+"""Sliding windows over a sample's depth: the table of them, those that are flagged, and the segments."""
+
+import functools
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.device._threads import map_threads
+from gpukit.formats._bgzf_blocks import END_MARKER, compress
+from gpukit.formats._contigs import Contigs
+from gpukit.formats._reference import Reference
+from gpukit.formats._rows import format_rows
+from gpukit.sv._bins import BIN, Bins
+from gpukit.sv._depth_model import DepthModel, fit_depth
+from gpukit.sv._ratio import CountRatio
+from gpukit.sv._segments import SIGMAS, Stretch, least_change, segment
+from gpukit.sv._settings import Settings
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Int64s
+from gpukit.windows import Bounds, rolling_stream
+
+LEAST_DEPTH = 0.5  # below this, depth says nothing about copy number
+_CHUNK = 1 << 22
+_MANY_LOSSES = 5
+_TABLE_ROWS = 1 << 16
+
+Columns = dict[str, NDArray[Any]]
+
+
+class Run(NamedTuple):
+    """Flagged windows of one kind that overlap or touch."""
+
+    contig: int
+    start: int
+    end: int
+    kind: str  # gain, loss, span_gap, aberrant, ratio_gain or ratio_loss
+
+
+@dataclass(frozen=True)
+class CopyNumber:
+    VERSION: ClassVar[int] = 1
+
+    model: DepthModel
+    stretches: list[Stretch]
+    flagged: list[Run]
+    ratio_window: int  # 0 unless read counts were tested against a control
+
+    @property
+    def informative(self) -> bool:
+        return self.model.bias.depth >= LEAST_DEPTH
+
+    @functools.cached_property
+    def even(self) -> bool:
+        """Whether the reads are of the whole genome. A contig without any may simply be absent."""
+        parts = [part for part in self.stretches if part.end - part.start < self.model.lengths[part.contig]]
+        empty = [part.end - part.start for part in parts if part.change < 0 and part.ratio < 0.2]
+        return len(empty) < _MANY_LOSSES or 2 * sum(empty) < int(self.model.lengths.sum())
+
+
+def measure_copy_number(
+    survey: Survey,
+    control: Survey | None,
+    reference: Reference,
+    settings: Settings,
+    table: IO[bytes] | None,
+    device: str,
+    threads: int | None,
+) -> CopyNumber:
+    model = fit_depth(survey, reference, settings)
+    ploidies = np.array([settings.ploidy_of(name) for name in reference.names])
+    stretches = [part for contig, ploidy in enumerate(ploidies.tolist()) for part in segment(model, contig, ploidy)]
+    if model.bias.depth < LEAST_DEPTH:
+        stretches = [stretch._replace(change=0) for stretch in stretches]
+    ratio = (
+        CountRatio(survey, control, reference.lengths, settings) if control and "ratio" in settings.signals else None
+    )
+    signals = _Signals(survey, model, stretches, ratio, ploidies, settings)
+
+    runs: list[Run] = []
+    contigs = Contigs(reference.names, reference.lengths)
+    for number, (bounds, sums) in enumerate(_depth_sums(survey, reference.lengths, settings, device, threads)):
+        columns, flags = signals.measure(bounds, sums)
+        for kind, flagged in flags.items():
+            runs += _runs(*(column[flagged] for column in bounds), kind)
+        if table is not None:
+            if number == 0:
+                table.write(compress(memoryview("\t".join(["contig", "start", "end", *columns]).encode() + b"\n"), 1))
+            _write_rows(table, contigs, bounds, columns, threads)
+    if table is not None:
+        table.write(END_MARKER)
+    return CopyNumber(model, stretches, sorted(_joined(runs)), ratio.window if ratio else 0)
+
+
+def _write_rows(table: IO[bytes], contigs: Contigs, bounds: Bounds, columns: Columns, threads: int | None) -> None:
+    def blocks(start: int) -> bytes:
+        contig, starts, ends, *values = (column[start : start + _TABLE_ROWS] for column in (*bounds, *columns.values()))
+        return compress(format_rows(contigs, contig, starts, ends, values), 1)
+
+    table.writelines(map_threads(blocks, range(0, len(bounds.start), _TABLE_ROWS), threads))
+
+
+def _depth_sums(
+    survey: Survey, lengths: Int64s, settings: Settings, device: str, threads: int | None
+) -> Iterator[tuple[Bounds, Int64s]]:
+    unit, depth = survey.fine_bin, survey.fine_depth
+    chunks = (depth[at : at + _CHUNK].view(np.int32) for at in range(0, len(depth), _CHUNK))
+    size, step, offsets = settings.window_size // unit, settings.window_step // unit, Bins(lengths, unit).first
+    for (contigs, starts, ends), sums in rolling_stream(
+        chunks, size, step, "sum", device, offsets=offsets, clip=True, threads=threads
+    ):
+        yield Bounds(contigs, starts * unit, np.minimum(ends * unit, lengths[contigs])), sums
+
+
+@dataclass
+class _Signals:
+    survey: Survey
+    model: DepthModel
+    stretches: list[Stretch]
+    ratio: CountRatio | None
+    ploidies: Int64s
+    settings: Settings
+
+    def __post_init__(self) -> None:
+        bins = self.model.bins
+        self._widths = bins.widths()
+        self._thresholds = np.array([least_change(ploidy) for ploidy in self.ploidies.tolist()])
+        self._changes = np.zeros(bins.count, np.int8)
+        for stretch in self.stretches:
+            self._changes[bins.within(stretch.contig, stretch.start, stretch.end)] = stretch.change
+        self._spans = "span" in self.settings.signals
+        self._normal_span = float(np.median(self.survey.span)) if self._spans else 0.0
+
+    def measure(self, bounds: Bounds, sums: Int64s) -> tuple[Columns, dict[str, NDArray[np.bool_]]]:
+        """The table's columns, and which windows each signal flags."""
+        model, (contigs, starts, ends) = self.model, bounds
+        expected = self._sums(model.expected, bounds)
+        usable = self._sums(model.usable, bounds, per_base=True) / (ends - starts)
+        ratio = np.divide(sums, expected, out=np.zeros(len(sums)), where=expected > 0)
+        alone = 2 * np.abs(np.sqrt(ratio) - 1) >= SIGMAS * model.deviation(expected)
+        alone &= (np.abs(ratio - 1) >= self._thresholds[contigs]) & (usable > 0.99) & (model.bias.depth >= LEAST_DEPTH)
+        change = self._changes[model.bins.at(contigs, (starts + ends) // 2)]
+        change = np.where(alone, np.sign(ratio - 1), change).astype(np.int32)
+        columns: Columns = {
+            "depth": (sums / (ends - starts)).round(2),
+            "copy_number": (ratio * model.levels[contigs] * self.settings.ploidy).round(2),
+            "usable": usable.round(2),
+            "flag": change,
+        }
+        flags = {"gain": change > 0, "loss": change < 0}
+        if self._spans:
+            span, aberrant = (
+                self._sums(track, bounds, per_base=True) / (ends - starts)
+                for track in (self.survey.span, self.survey.aberrant)
+            )
+            columns |= {"span": span.round(2), "aberrant_span": aberrant.round(2)}
+            normal = self._normal_span * model.levels[contigs]
+            flags["span_gap"] = (
+                (usable > 0.99) & (span < normal / 2) & (2 * (np.sqrt(normal) - np.sqrt(span)) >= SIGMAS)
+            )
+            flags["aberrant"] = aberrant >= np.maximum(
+                self.settings.min_support, self.settings.min_allele_fraction * (span + aberrant)
+            )
+        if self.ratio:
+            middles, half = (starts + ends) // 2, self.ratio.window // 2
+            log2, p_value = self.ratio.test(contigs, middles - half, middles + half)
+            columns |= {"log2_ratio": log2.round(3), "p_value": p_value.astype(np.float32)}
+            sure = p_value <= self.settings.ratio_p_value
+            flags["ratio_gain"] = sure & (log2 >= self.settings.ratio_log2)
+            flags["ratio_loss"] = sure & (log2 <= -self.settings.ratio_log2)
+        return columns, flags
+
+    def _sums(self, track: NDArray[Any], bounds: Bounds, per_base: bool = False) -> NDArray[np.float64]:
+        """Sums of a binned track over windows, whose edges may cut a bin. Its values are per base or per bin."""
+        contigs, starts, ends = bounds
+        edges = [self.model.bins.at(contigs, positions) for positions in (starts, ends - 1)]
+        part = slice(edges[0][0], edges[1][-1] + 1)
+        widths = self._widths[part].astype(np.float64)
+        density = track[part] if per_base else track[part] / widths
+        before = np.cumsum(density * widths) - density * widths
+        first, last = (edge - part.start for edge in edges)
+        sums: NDArray[np.float64] = before[last] + density[last] * ((ends - 1) % BIN + 1)
+        return np.maximum(sums - before[first] - density[first] * (starts % BIN), 0)
+
+
+def _runs(contigs: Int64s, starts: Int64s, ends: Int64s, kind: str) -> list[Run]:
+    opens = np.ones(len(starts), np.bool_)
+    opens[1:] = (contigs[1:] != contigs[:-1]) | (starts[1:] > ends[:-1])
+    columns = contigs[opens].tolist(), starts[opens].tolist(), ends[np.roll(opens, -1)].tolist()
+    return list(map(Run, *columns, itertools.repeat(kind)))
+
+
+def _joined(runs: list[Run]) -> list[Run]:
+    """Without the cuts between batches of windows."""
+    joined: list[Run] = []
+    for run in sorted(runs, key=lambda run: (run.kind, run)):
+        if joined and (joined[-1].kind, joined[-1].contig) == (run.kind, run.contig) and run.start <= joined[-1].end:
+            joined[-1] = joined[-1]._replace(end=run.end)
+        else:
+            joined.append(run)
+    return joined

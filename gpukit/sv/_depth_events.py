@@ -1,0 +1,90 @@
+"""Gains and losses that no junction of the sample explains."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from gpukit.sv._bins import BIN
+from gpukit.sv._depth_model import DepthModel
+from gpukit.sv._event import ACROSS_ORIGIN, Event
+from gpukit.sv._gather import Nearby
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome
+from gpukit.sv._segments import SIGMAS, Stretch
+
+Interval = tuple[int, int]
+
+
+def depth_events(stretches: list[Stretch], sure: list[Event], model: DepthModel, genome: Genome) -> Iterator[Event]:
+    """`sure` holds the events with junctions that pass the filters."""
+    explained: dict[tuple[int, int], list[Interval]] = defaultdict(list)
+    breaks: Nearby[None] = Nearby()
+    for event in sure:
+        for contig, change, start, end in _changes(event, genome):
+            explained[contig, change].append((start, end))
+        for place in event.breaks if event.precise and event.kind in ("BND", "INV") else ():
+            breaks.add(place, None)
+    for stretch in (stretch for stretch in stretches if stretch.change):
+        blur = _blur(stretch, model)
+        rest = _without((stretch.start, stretch.end), explained[stretch.contig, stretch.change])
+        for start, end in rest:
+            if (start, end) != (stretch.start, stretch.end):
+                ratio = model.ratio(stretch.contig, start, end)
+                if ratio is None or ratio.bases <= 2 * blur or ratio.sigmas_from(1) < SIGMAS:
+                    continue
+            # The side of an edge that has the more copies is the one that a junction keeps.
+            sides = (RIGHT, LEFT) if stretch.change > 0 else (LEFT, RIGHT)
+            reach = min(blur, (end - start) // 3)
+            (start, start_range), (end, end_range) = (
+                _edge(End(stretch.contig, position, side), reach, breaks, model)
+                for position, side in zip((start, end), sides, strict=True)
+            )
+            yield Event(
+                "DUP" if stretch.change > 0 else "DEL",
+                stretch.contig,
+                start,
+                end,
+                length=end - start,
+                start_range=start_range,
+                end_range=end_range,
+                precise=start_range == end_range == (0, 0),
+            )
+
+
+def _changes(event: Event, genome: Genome) -> Iterator[tuple[int, int, int, int]]:
+    """The gains (1) and losses (-1) that an event accounts for."""
+    if event.kind in ("DEL", "DUP", "INS"):
+        yield event.contig, 1 if event.kind == "DUP" else -1, event.start, event.end + event.end_range[1]
+    if event.duplicated:
+        yield event.contig, 1, event.start, event.start + event.duplicated
+    if event.source:
+        yield event.source.contig, 1, event.source.start, event.source.end
+    if event.meaning == ACROSS_ORIGIN:
+        start, end = sorted(place.position for place in event.breaks)
+        yield from (
+            (event.contig, *part) for part in ((-1, 0, start), (1, start, end), (-1, end, genome.length(event.contig)))
+        )
+
+
+def _without(interval: Interval, others: list[Interval]) -> list[Interval]:
+    start, end = interval
+    rest = []
+    for low, high in sorted(other for other in others if other[0] < end and other[1] > start):
+        rest.append((start, low))
+        start = max(start, high)
+    return [(low, high) for low, high in [*rest, (start, end)] if low < high]
+
+
+def _blur(stretch: Stretch, model: DepthModel) -> int:
+    """How far from the truth an edge may lie: about the length that it takes to see the change."""
+    block = 20 * BIN * model.bias.depth * float(model.levels[stretch.contig])
+    noise = float(model.deviation(block)) * max(stretch.ratio, 1) ** 0.5
+    return int(min(4 * BIN + 20 * BIN * (4 * noise / abs(stretch.ratio - 1)) ** 2, 50_000))
+
+
+def _edge(place: End, blur: int, breaks: Nearby[None], model: DepthModel) -> tuple[int, Interval]:
+    """An edge's position and range: those of a junction there, if there is one."""
+    if place.position in (0, model.lengths[place.contig]):
+        return place.position, (0, 0)
+    near = [other.position for other, _ in breaks.around(place, blur)]
+    if near:
+        return min(near, key=lambda position: (abs(position - place.position), position)), (0, 0)
+    return place.position, (-min(blur, place.position), min(blur, int(model.lengths[place.contig]) - place.position))

@@ -1,0 +1,126 @@
+"""Observed against expected depth, and how far their ratio strays by chance."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.formats._reference import Reference
+from gpukit.sv._bias import Bias, fit_bias, normal_level
+from gpukit.sv._bins import BIN, Bins, Floats, moving_sum
+from gpukit.sv._composition import composition
+from gpukit.sv._settings import Settings
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Int64s
+
+_OWN_LEVEL = 2.5  # a contig this far above the genome is an organelle or a plasmid, not an aneuploid chromosome
+_FEWEST_BLOCKS = 16
+
+
+class Ratio(NamedTuple):
+    """Depth relative to normal over an interval."""
+
+    value: float
+    error: float  # its standard deviation, were it 1
+    bases: int  # usable ones
+
+    def error_at(self, value: float) -> float:
+        # Sampling noise grows as the square root of depth, and waves in proportion to it.
+        return self.error * float(max(value, 0.1) ** (0.5 if value < 1 else 0.75))
+
+    def sigmas_from(self, value: float) -> float:
+        return abs(self.value - value) / self.error_at((self.value + value) / 2)
+
+
+@dataclass(frozen=True)
+class DepthModel:
+    """Arrays with a value for each BIN, but for `lengths` and `levels`, which have one for each contig."""
+
+    lengths: Int64s
+    levels: NDArray[np.float64]  # normal depth on the contig over the genome's; already part of `expected`
+    observed: NDArray[np.float32]
+    expected: NDArray[np.float32]
+    usable: NDArray[np.bool_]
+    bias: Bias
+    noise: NDArray[np.float64]  # two rows: logarithms of expected sums, and of the ratio's deviation at each
+
+    @functools.cached_property
+    def bins(self) -> Bins:
+        return Bins(self.lengths)
+
+    @property
+    def is_flat(self) -> bool:
+        depths = self.observed[self.usable]
+        return len(depths) > 1 and bool(depths.min() == depths.max())
+
+    def deviation(self, expected: Any) -> Any:
+        logs = np.log(np.maximum(expected, 1e-3))
+        sums, deviations = self.noise
+        beyond = 0.5 * np.maximum(sums[0] - logs, 0) - 0.35 * np.maximum(logs - sums[-1], 0)
+        return np.exp(np.interp(logs, sums, deviations) + beyond)
+
+    def ratio(self, contig: int, start: int, end: int) -> Ratio | None:
+        """None where no bin is usable."""
+        where = self.bins.within(contig, start, end)
+        usable = self.usable[where]
+        expected = float(self.expected[where].sum(where=usable, dtype=np.float64))
+        if expected == 0:
+            return None
+        observed = float(self.observed[where].sum(where=usable, dtype=np.float64))
+        return Ratio(observed / expected, float(self.deviation(expected)), int(usable.sum()) * BIN)
+
+    def contig_ratio(self, contig: int) -> float:
+        """Relative to the genome; from all its bins if none is usable."""
+        if ratio := self.ratio(contig, 0, int(self.lengths[contig])):
+            return ratio.value * float(self.levels[contig])
+        where = self.bins.of_contig(contig)
+        expected = float(self.expected[where].sum())
+        return float(self.observed[where].sum() * self.levels[contig]) / expected if expected else 0.0
+
+
+def fit_depth(survey: Survey, reference: Reference, settings: Settings) -> DepthModel:
+    bins, library = Bins(reference.lengths), survey.library
+    gc, usable = composition(reference, bins, library.read_length, library.fragment)
+    ambiguous = moving_sum(survey.ambiguous, 2)
+    usable &= (ambiguous < 2) | (4 * ambiguous <= moving_sum(survey.read_counts, 2))
+    margin = -(-max(library.fragment, library.read_length) // BIN)  # depth tapers at the ends of a contig
+    for first, last in zip(bins.first[:-1].tolist(), bins.first[1:].tolist(), strict=True):
+        usable[first : min(first + margin, last)] = usable[max(last - margin, first) : last] = False
+
+    ploidies = np.array([settings.ploidy_of(name) for name in reference.names])
+    levels = ploidies / settings.ploidy
+    scale = np.repeat(levels.astype(np.float32), np.diff(bins.first))
+    bias, expected = fit_bias(survey.depth / scale, usable, gc, bins, library.read_length)
+    expected *= scale
+    blocks = Bins(bins.lengths, 10 * BIN)
+    observed_blocks, expected_blocks = (bins.sum_into(blocks, track * usable) for track in (survey.depth, expected))
+    ratios = observed_blocks / np.where(expected_blocks > 0, expected_blocks, np.nan)
+    for contig, name in enumerate(reference.names):
+        own = ratios[blocks.of_contig(contig)]
+        if name in settings.circular or np.count_nonzero(own > _OWN_LEVEL) > np.isfinite(own).sum() / 2:
+            level = normal_level(own)
+            # A circle that is all but gone is a loss, not a level.
+            if level > _OWN_LEVEL or (np.count_nonzero(own > 0.1) > np.isfinite(own).sum() / 4 and len(levels) > 1):
+                expected[bins.of_contig(contig)] *= level
+                levels[contig] *= level
+    noise = _measure_noise(survey.depth[usable], expected[usable], library.read_length)
+    return DepthModel(bins.lengths, levels, survey.depth, expected, usable, bias, noise)
+
+
+def _measure_noise(observed: Floats, expected: Floats, read_length: int) -> NDArray[np.float64]:
+    """From the differences between neighbouring blocks of growing size, which a change of copy number hardly moves."""
+    points: list[tuple[float, float]] = []
+    size = 4
+    while len(observed) >= size * _FEWEST_BLOCKS and size * BIN <= 30_000 and expected.any():
+        sums, means = (np.add.reduceat(track, np.arange(0, len(track), size)) for track in (observed, expected))
+        roots, mean = np.sqrt(sums / means), float(np.median(means))
+        steps = np.abs(roots[2:] - roots[:-2])[roots[2:] + roots[:-2] > 1]  # blocks that touch share reads
+        measured = 1.4826 * np.sqrt(2) * float(np.median(steps)) if len(steps) else 0.0
+        sampling = np.sqrt(1 / (1 / max(read_length, 1) + 1 / (size * BIN)) / mean)
+        ceiling = np.exp(points[-1][1]) if points else np.inf
+        points.append((np.log(mean), np.log(min(max(measured, sampling, 0.01), ceiling))))
+        size *= 2
+    # With too little to measure, assume counting noise, doubled.
+    return np.array(points or [(np.log(max(read_length, 1)), np.log(2))]).T

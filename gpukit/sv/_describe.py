@@ -1,0 +1,229 @@
+"""A sample's summary: its quality, copy number and events, as the report shows them."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpukit.formats._reference import reverse_complement
+from gpukit.sv._bins import BIN, Bins
+from gpukit.sv._calls import Call, Sample
+from gpukit.sv._event import Event
+from gpukit.sv._junction import LEFT, End, Genome, Junction
+from gpukit.sv._settings import Settings
+from gpukit.sv._summary import (
+    ALLELE_FLANK,
+    Breakpoint,
+    Contig,
+    DepthPlot,
+    EventSummary,
+    Flagged,
+    JunctionAlignment,
+    Profile,
+    Quality,
+    Segment,
+    Summary,
+)
+
+_PROFILE_BINS = 20_000
+_PLOT_BINS = 120
+_PLOT_FLANK = 1500
+_ALIGNMENT_FLANK = 30
+_SHOWN_BASES = 60
+_LOW_DEPTH = 5
+_STATES = {1: "gain", -1: "loss", 0: "normal"}
+_WORDS = {"DEL": "deletion", "DUP": "tandem duplication", "INV": "inversion", "INS": "insertion"}
+
+
+def warnings_about(sample: Sample) -> list[str]:
+    """Why calls may be missing."""
+    survey, copy_number = sample.survey, sample.copy_number
+    depth = copy_number.model.bias.depth
+    if not survey.reads:
+        return ["There are no reads, so no variant can be called."]
+    if not survey.mapped:
+        return [f"None of the {survey.reads:,} reads is mapped, so no variant can be called. Check the reference."]
+    if not copy_number.informative:
+        return [f"There are too few reads to call variants: {survey.mapped:,} mapped, for a depth of {depth:.2g}."]
+    warnings = []
+    if depth < _LOW_DEPTH:
+        warnings.append(
+            f"There are too few reads to find every variant: depth is {depth:.1f}, and 8 or more is needed."
+        )
+    if copy_number.model.is_flat:
+        warnings.append("Depth is flat: it is the same in every window, so it shows no gain or loss.")
+    if not copy_number.even:
+        warnings.append(
+            "Most of the genome is far below the normal depth, as in targeted sequencing, "
+            "so gains and losses without a junction are filtered."
+        )
+    return warnings
+
+
+@dataclass(frozen=True)
+class Describer:
+    genome: Genome
+    settings: Settings
+    sample: Sample
+    control: Sample | None
+
+    def summary(self, events: list[EventSummary]) -> Summary:
+        settings, reference, copy_number = self.settings, self.genome.reference, self.sample.copy_number
+        model, names = copy_number.model, reference.names
+        normal = (model.levels * settings.ploidy).tolist()
+        depths = np.add.reduceat(model.observed, model.bins.first[:-1], dtype=np.float64) / reference.lengths
+        contigs = [
+            Contig(
+                name, length, index in self.genome.circular, settings.ploidy_of(name), depth, copies * settings.ploidy
+            )
+            for index, (name, length, depth) in enumerate(
+                zip(names, reference.lengths.tolist(), depths.tolist(), strict=True)
+            )
+            for copies in [model.contig_ratio(index)]
+        ]
+        flagged = [
+            Flagged(names[contig], start, end, kind, (ratio.value if ratio else 1) * normal[contig])
+            for contig, start, end, kind in copy_number.flagged
+            for ratio in [model.ratio(contig, start, end)]
+        ]
+        segments = [
+            Segment(names[part.contig], part.start, part.end, part.ratio * normal[part.contig], _STATES[part.change])
+            for part in copy_number.stretches
+        ]
+        sample = self.sample
+        return Summary(
+            sample.name, sample.control, settings, self._quality(), contigs, flagged, self._profile(), segments, events
+        )
+
+    def event(self, name: str, call: Call, genes: list[str]) -> EventSummary:
+        event, finding, names = call.event, call.finding, self.genome.reference.names
+        exact = [side.junction for side in event.sides if not side.junction.uncertainty]
+        far = event.source[:2] if event.source else None
+        plots = [self._plot(event.contig, event.start, event.end)]
+        if event.kind == "BND" and (second := event.sides[0].junction.second):
+            far = second[:2]
+            plots.append(self._plot(second.contig, second.position, second.position))
+        return EventSummary(
+            name=name,
+            kind=event.kind,
+            contig=names[event.contig],
+            start=event.start,
+            end=event.end,
+            far_contig=names[far[0]] if far else None,
+            far_position=far[1] if far else None,
+            length=event.length,
+            description=self._description(event),
+            filters=call.filters,
+            quality=finding.quality,
+            genotype=str(finding.genotype),
+            allele_fraction=finding.fraction,
+            split_reads=finding.counts.split,
+            pairs=finding.counts.pairs,
+            reference_fragments=finding.counts.reference,
+            copy_number=finding.copy_number,
+            precise=event.precise,
+            homology=event.homology.decode(),
+            inserted=event.inserted.decode(),
+            genes=genes,
+            depth_plots=plots,
+            alignments=[self._alignment(junction) for junction in exact],
+            breakpoints=self._breakpoints(event, exact),
+        )
+
+    def _quality(self) -> Quality:
+        survey, bias = self.sample.survey, self.sample.copy_number.model.bias
+        library = survey.library
+        return Quality(
+            reads=survey.reads,
+            mapped_share=survey.mapped / max(survey.reads, 1),
+            duplicate_share=survey.duplicates / max(survey.reads, 1),
+            read_length=library.read_length,
+            depth=bias.depth,
+            paired=library.paired,
+            insert_median=library.fragment,
+            insert_deviation=library.deviation,
+            insert_counts=survey.fragment_counts[: library.longest + library.paired],
+            gc_percent=bias.gc_percent,
+            gc_depth=bias.gc_depth,
+            origin_ratio=bias.origin_ratio,
+            warnings=warnings_about(self.sample),
+        )
+
+    def _profile(self) -> Profile:
+        model = self.sample.copy_number.model
+        bins = Bins(model.lengths, BIN * max(math.ceil(model.bins.count / _PROFILE_BINS), 4))
+        observed, expected = (
+            model.bins.sum_into(bins, track * model.usable) for track in (model.observed, model.expected)
+        )
+        known = expected > 0
+        contigs, starts = (column[known] for column in bins.places())
+        copies = observed[known] / expected[known] * model.levels[contigs] * self.settings.ploidy
+        return Profile(bins.size, contigs, starts, copies)
+
+    def _plot(self, contig: int, start: int, end: int) -> DepthPlot:
+        length, flank = self.genome.length(contig), max((end - start) // 2, _PLOT_FLANK)
+        first, last = max(start - flank, 0) // BIN, -(-min(end + flank, length) // BIN)
+        cuts = np.arange(0, last - first, step := math.ceil((last - first) / _PLOT_BINS))
+        widths = np.diff(BIN * (first + cuts), append=min(BIN * last, length))
+        depths: list[list[float]] = [[], []]
+        for index, sample in enumerate(filter(None, (self.sample, self.control))):
+            track = sample.survey.depth[sample.copy_number.model.bins.of_contig(contig)][first:last]
+            depths[index] = (np.add.reduceat(track, cuts, dtype=np.float64) / widths).round(1).tolist()
+        return DepthPlot(self.genome.reference.names[contig], first * BIN, step * BIN, *depths)
+
+    def _description(self, event: Event) -> str:
+        if event.kind == "BND":
+            junction = event.sides[0].junction
+            far = self._label(junction.second) if junction.second else "sequence that the reference lacks"
+            return f"{event.meaning}: {self._label(junction.first)} joined to {far}"
+        if not event.sides:
+            whole = event.length == self.genome.length(event.contig)
+            return f"{'gain' if event.kind == 'DUP' else 'loss'} of {'the whole contig' if whole else f'{event.length:,} bp'}, by depth"
+        parts = [_WORDS[event.kind] + (f" of {event.length:,} bp" if event.length else " of unknown length")]
+        if source := event.source:
+            place = f"{self.genome.reference.names[source.contig]}:{source.start + 1}-{source.end} ({source.strand})"
+            parts.append(
+                f"a copy of {place}" + (f" or of {source.copies - 1} more like it" if source.copies > 1 else "")
+            )
+        if event.duplicated:
+            parts.append(f"target-site duplication of {event.duplicated} bp")
+        return ", ".join(parts)
+
+    def _label(self, end: End, leaving: bool = False) -> str:
+        """The last base that is kept, and the strand that the junction reads there."""
+        strand = "+" if (end.side == LEFT) != leaving else "-"
+        return f"{self.genome.reference.names[end.contig]}:{end.position + (end.side != LEFT)} ({strand})"
+
+    def _alignment(self, junction: Junction) -> JunctionAlignment:
+        genome, flank = self.genome, _ALIGNMENT_FLANK
+        junction = junction.rightwards() if junction.gap is not None else junction
+        inserted, second = junction.inserted, junction.second
+        if len(inserted) > _SHOWN_BASES:
+            half = _SHOWN_BASES // 2
+            inserted = inserted[:half] + (b"..." + inserted[-half:] if second else b"")
+        kept = genome.kept(junction.first, flank)
+        after = reverse_complement(genome.kept(second, flank + min(junction.homology, flank))) if second else b""
+        variant, before = kept + inserted + after, len(kept) + len(inserted)
+        lost = genome.lost(junction.first, len(variant) - len(kept))
+        first_row = kept + lost[: junction.homology] + lost[junction.homology :].lower()
+        second_row = reverse_complement(genome.lost(second, before)).lower().rjust(before) + after if second else b""
+        rows = [row.ljust(len(variant)).decode() for row in (first_row, variant, second_row)]
+        second_label = self._label(second, leaving=True) if second else ""
+        return JunctionAlignment(self._label(junction.first), rows[0], rows[1], second_label, rows[2])
+
+    def _breakpoints(self, event: Event, exact: list[Junction]) -> list[Breakpoint]:
+        genome, found = self.genome, {}
+        for junction in exact:
+            ends = [(junction.first, junction)]
+            if junction.second is not None and junction.second in event.breaks:
+                ends.append((junction.flipped().first, junction.flipped()))
+            for end, view in ends:
+                variant = genome.kept(end, ALLELE_FLANK) + genome.across(view, ALLELE_FLANK)[:ALLELE_FLANK]
+                found[end] = variant if end.side == LEFT else reverse_complement(variant)
+        points = []
+        edges = {End(event.contig, edge, LEFT): b"" for edge in (event.start, event.end)}
+        for (contig, position, _), variant in sorted((found or edges).items()):
+            start, stop = max(position - ALLELE_FLANK, 0), min(position + ALLELE_FLANK, genome.length(contig))
+            bases = genome.reference.fetch(contig, start, stop).decode()
+            points.append(Breakpoint(genome.reference.names[contig], position, start, stop, bases, variant.decode()))
+        return points

@@ -1,0 +1,76 @@
+"""An event: what one or two junctions, or a change of depth, mean together."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from gpukit.sv._junction import End, Junction
+
+ACROSS_ORIGIN = "deletion across the origin"
+
+
+class Side(NamedTuple):
+    """A junction as read from one of its ends."""
+
+    junction: Junction
+    key: str  # under which its support is filed
+    end: int  # which of the filed junction's ends is `first` here
+
+    @classmethod
+    def both(cls, junction: Junction) -> list["Side"]:
+        return [cls(view, junction.key, end) for end, view in enumerate(junction.views())]
+
+    @property
+    def first(self) -> End:
+        return self.junction.first
+
+    @property
+    def slack(self) -> int:
+        """How much further on the break may lie."""
+        return self.junction.homology + self.junction.uncertainty
+
+
+class Source(NamedTuple):
+    """The stretch of the reference that an insertion copies."""
+
+    contig: int
+    start: int
+    end: int
+    strand: str
+    copies: int = 1  # the reference has about this many that fit as well
+
+
+@dataclass(frozen=True)
+class Event:
+    """[start, end) is what is deleted, duplicated, inverted or replaced; for a BND, its first break."""
+
+    kind: str  # DEL, DUP, INV, INS or BND
+    contig: int
+    start: int
+    end: int
+    sides: list[Side] = field(default_factory=list)  # one for each junction; none if only depth shows the event
+    length: int | None = None
+    start_range: tuple[int, int] = (0, 0)
+    end_range: tuple[int, int] = (0, 0)
+    precise: bool = True
+    homology: bytes = b""
+    inserted: bytes = b""  # all of an insertion that was assembled, or the untemplated bases of a junction
+    tips: tuple[bytes, bytes] = (b"", b"")  # the start and the end of any other insertion, where they are known
+    duplicated: int = 0  # bases of the target site that flank an insertion on both sides
+    source: Source | None = None
+    meaning: str = ""  # of a BND, in words
+
+    @property
+    def changes_depth(self) -> bool:
+        return self.kind in ("DEL", "DUP")
+
+    @property
+    def order(self) -> tuple[int, int, int, str, list[str]]:
+        return self.contig, self.start, self.end, self.kind, [side.key for side in self.sides]
+
+    @property
+    def breaks(self) -> list[End]:
+        """The known ends of its junctions; of an insertion, those at its site."""
+        if self.kind == "INS" and self.sides[0].junction.gap != self.end - self.start - self.duplicated:
+            return [side.first for side in self.sides]
+        ends = [(side.first, side.junction.second) for side in self.sides]
+        return [end for pair in ends for end in pair if end is not None]

@@ -1,0 +1,221 @@
+"""Merging a sample's junctions into typed events."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from gpukit.sv._depth_model import DepthModel
+from gpukit.sv._event import ACROSS_ORIGIN, Event, Side
+from gpukit.sv._gather import Nearby
+from gpukit.sv._genotypes import count_alleles
+from gpukit.sv._insertions import assembled_insertion, far_ends, find_source, flanked_insertion
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
+from gpukit.sv._library import Library
+from gpukit.sv._segments import SIGMAS, least_change
+from gpukit.sv._settings import Settings
+from gpukit.sv._support import Support
+
+_SITE = 100  # bases that may be lost or doubled where something is inserted
+_SCAR = 1000  # and at a reciprocal event's breaks, or doubled beside sequence that the reference lacks
+
+
+@dataclass(frozen=True)
+class Merger:
+    genome: Genome
+    supports: dict[str, Support]
+    library: Library
+    model: DepthModel
+    settings: Settings
+
+    def events(self, junctions: list[Junction]) -> list[Event]:
+        events, used = [], set[str]()
+        for _, event in sorted(self._of_two(junctions), key=lambda found: (found[0], found[1].order)):
+            if used.isdisjoint(keys := [side.key for side in event.sides]):
+                used.update(keys)
+                events.append(event)
+        events += [self._of_one(junction) for junction in junctions if junction.key not in used]
+        return [event for event in events if event.length is None or event.length >= self.settings.min_size]
+
+    def _of_two(self, junctions: list[Junction]) -> Iterator[tuple[tuple[int, int], Event]]:
+        """Each event that two junctions could make, under a rank. Their near ends face each other."""
+        sides = [
+            side
+            for junction in junctions
+            if junction.confirmed and self.supports[junction.key].fragments and not _is_insertion(junction)
+            for side in Side.both(junction)
+        ]
+        nearby: Nearby[Side] = Nearby()
+        for side in sides:
+            nearby.add(side.first, side)
+        for left in (side for side in sides if side.first.side == LEFT):
+            for _, right in nearby.around(left.first._replace(side=RIGHT), _SCAR + left.slack):
+                weak, strong = sorted(self.supports[side.key].fragments for side in (left, right))
+                if left.key != right.key and 20 * weak >= strong and (event := self._pair(left, right)):
+                    distance = abs(_gap(left.first, right.first, left.slack + right.slack) or 0)
+                    yield (int(event.kind == "INS" and not event.source) + 2 * (distance > _SITE), -weak), event
+
+    def _pair(self, left: Side, right: Side) -> Event | None:
+        slack = left.slack + right.slack
+        gap = _gap(left.first, right.first, slack) or 0
+        closed = [side.junction.closed for side in (left, right)]
+        source = find_source(left, right)
+        if source and abs(gap) <= _SITE and source.end - source.start >= max(self.settings.min_size, 2 * abs(gap)):
+            return flanked_insertion([left, right], source, self.genome)
+        for one, other in itertools.product(far_ends(left), far_ends(right)):
+            far_gap = _gap(one.moved(-left.junction.homology), other.moved(-right.junction.homology), slack)
+            size = abs(one.position - left.first.position) if one.contig == left.first.contig else 4 * _SCAR
+            inverts = one.contig != left.first.contig or one.side == LEFT
+            if inverts and far_gap is not None and max(abs(gap), abs(far_gap)) <= min(_SCAR, size // 2):
+                sides = [self._ending_at(side, end, sure=any(closed)) for side, end in ((left, one), (right, other))]
+                return self._reciprocal(*sides)
+        if not all(closed) and -(_SITE if any(closed) else _SCAR) <= gap <= _SITE:
+            if not any(side.junction.closed and self._is_borne_out(side) for side in (left, right)):
+                return flanked_insertion([left, right], None, self.genome)
+        return None
+
+    def _ending_at(self, side: Side, end: End, sure: bool) -> Side:
+        """The side with its far end in a chosen copy of a repeat."""
+        if not side.junction.repeat:
+            return side
+        junction = self.genome.normalise(replace(side.junction, second=end))
+        return side._replace(junction=replace(junction, resolved=sure))
+
+    def _reciprocal(self, left: Side, right: Side) -> Event:
+        sides = [_from_lower_end(side) for side in (left, right)]
+        sides.sort(key=lambda side: (side.junction.uncertainty > 0, -side.first.side))
+        best = sides[0].junction
+        assert best.second is not None
+        if best.first.contig != best.second.contig:
+            return replace(self._breakend(sides[0], "reciprocal translocation"), sides=sides)
+        shift = best.homology * (best.first.side == RIGHT)
+        start, end = best.first.position - shift, best.second.position + shift
+        return self._interval("INV", start, end, sides)
+
+    def _of_one(self, junction: Junction) -> Event:
+        side = Side.both(junction)[0]
+        if junction.repeat:
+            side = self._resolve_by_depth(side) or side
+        if side.junction.second is None or (side.junction.repeat and not side.junction.resolved):
+            if self.supports[side.key].opposite >= self.settings.min_support:
+                return flanked_insertion([side], None, self.genome)
+            return self._breakend(side, "rearrangement")
+        side = _from_lower_end(side)
+        junction, gap = side.junction, side.junction.gap
+        assert junction.second is not None
+        if gap is None:
+            return self._breakend(
+                side, "inversion" if junction.first.contig == junction.second.contig else "translocation"
+            )
+        if _is_insertion(junction):
+            return assembled_insertion(junction.rightwards(), [side], self.genome)
+        event = self._along_strand(side)
+        if gap < 0 and self._loses_origin(event):
+            return self._breakend(side, ACROSS_ORIGIN)
+        return self._breakend(side, "rearrangement") if self._depth_disagrees(event) else event
+
+    def _along_strand(self, side: Side) -> Event:
+        junction = side.junction.rightwards()
+        assert junction.second is not None
+        start, end = sorted((junction.first.position, junction.second.position))
+        return self._interval(
+            "DUP" if junction.first.position > junction.second.position else "DEL", start, end, [side]
+        )
+
+    def _interval(self, kind: str, start: int, end: int, sides: list[Side]) -> Event:
+        junction, contig = sides[0].junction, sides[0].first.contig
+        ranges = [(0, junction.homology), (-junction.homology, 0) if kind == "INV" else (0, junction.homology)]
+        if junction.uncertainty and junction.second is not None:
+            # The two ends share what the pairs leave open.
+            step = junction.uncertainty // 4
+            ends = [
+                place.moved(min(step, self.genome.room(place))) for place in sorted((junction.first, junction.second))
+            ]
+            if ends[0].position < ends[1].position:
+                start, end = ends[0].position, ends[1].position
+            ranges = [(-step, 3 * step) if place.side == LEFT else (-3 * step, step) for place in ends]
+        return Event(
+            kind,
+            contig,
+            start,
+            end,
+            sides,
+            length=end - start,
+            start_range=ranges[0],
+            end_range=ranges[1],
+            precise=not junction.uncertainty,
+            homology=self.genome.fetch(contig, start, start + junction.homology),
+            inserted=junction.inserted if junction.first.side == LEFT else junction.flipped().inserted,
+        )
+
+    def _breakend(self, side: Side, meaning: str) -> Event:
+        junction, (contig, position, _) = side.junction, side.first
+        return Event(
+            "BND",
+            contig,
+            position,
+            position,
+            [side],
+            precise=not junction.uncertainty,
+            homology=self.genome.lost(side.first, junction.homology),
+            inserted=junction.inserted if junction.second else b"",
+            meaning=meaning,
+        )
+
+    def _resolve_by_depth(self, side: Side) -> Side | None:
+        """Of a repeat's copies, the one with which the junction explains a loss or a gain."""
+        options = [self._ending_at(side, end, sure=True) for end in far_ends(side) if side.first.gap_to(end)]
+        sigmas, best = max(
+            ((self._depth_sigmas(option), index) for index, option in enumerate(options)), default=(0, 0)
+        )
+        return options[best] if sigmas >= SIGMAS else None
+
+    def _is_borne_out(self, side: Side) -> bool:
+        """Whether it is a deletion by itself. A gain may be the source of an insertion."""
+        return (side.junction.gap or 0) > 0 and self._depth_sigmas(side) >= SIGMAS
+
+    def _depth_sigmas(self, side: Side) -> float:
+        """How clearly depth changes as a junction along the strand would have it."""
+        event = self._along_strand(side)
+        ratio = self.model.ratio(event.contig, event.start, event.end)
+        least = least_change(self.settings.ploidy_of(self.genome.reference.names[event.contig]))
+        if ratio is None or (ratio.value - 1) * (1 if event.kind == "DUP" else -1) < least:
+            return 0.0
+        return ratio.sigmas_from(1)
+
+    def _depth_disagrees(self, event: Event) -> bool:
+        ratio = self.model.ratio(event.contig, event.start, event.end)
+        if ratio is None or event.end - event.start < 2 * self.library.reach:
+            return False
+        change = count_alleles(event, self.supports, self.library).fraction * (1 if event.kind == "DUP" else -1)
+        return change != 0 and (ratio.value - 1) / change < 0.3 and ratio.sigmas_from(1 + change) > SIGMAS
+
+    def _loses_origin(self, event: Event) -> bool:
+        """On a circle, the junction of a duplication is also that of a deletion of all the rest."""
+        counts, length = count_alleles(event, self.supports, self.library), self.genome.length(event.contig)
+        # A duplication would keep the reference's sequence at both ends.
+        ends_lost = 3 * counts.reference < counts.variant
+        if event.contig in self.genome.circular:
+            return ends_lost or 2 * (event.end - event.start) > length
+        inside, outside = (self.model.ratio(event.contig, *part) for part in ((event.start, event.end), (0, length)))
+        return (
+            ends_lost
+            and inside is not None
+            and outside is not None
+            and 0.8 * outside.value * outside.bases < inside.value * inside.bases
+        )
+
+
+def _is_insertion(junction: Junction) -> bool:
+    return junction.gap is not None and junction.closed and len(junction.inserted) > abs(junction.gap)
+
+
+def _gap(one: End, other: End, slack: int) -> int | None:
+    """The gap nearest to none between two facing ends, which may together keep `slack` more bases."""
+    gap = one.gap_to(other)
+    return None if gap is None else gap if gap < 0 else max(gap - slack, 0)
+
+
+def _from_lower_end(side: Side) -> Side:
+    if side.junction.second is None or side.first <= side.junction.second:
+        return side
+    return Side(side.junction.flipped(), side.key, 1 - side.end)

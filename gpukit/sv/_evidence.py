@@ -1,0 +1,188 @@
+"""The reads that may tell of a junction: clipped, gapped, poorly matching, discordant or unmapped."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.device._jit import inline, jit
+from gpukit.reads._flags import (
+    DUPLICATE,
+    MATE_REVERSE,
+    MATE_UNMAPPED,
+    PAIRED,
+    QC_FAIL,
+    REVERSE,
+    SECONDARY,
+    SUPPLEMENTARY,
+    UNMAPPED,
+)
+from gpukit.reads._records import Details, Records
+from gpukit.sv._library import Library
+from gpukit.sv._words import UNKNOWN, Bases, Int64s, Packed, ranges
+
+MIN_CLIP = 6
+MIN_GAP = 10
+MIN_EDITS = 3
+_LOWEST_QUALITY = 8
+_CONTIG_MARGIN = 10  # a read that is clipped this near the end of a contig has only run off it
+
+# TruSeq, Nextera, small RNA, MGI (both reads), and the dark cycles of two-colour machines.
+_ADAPTERS = (b"AGATCGGAAGAG", b"CTGTCTCTTATA", b"TGGAATTCTCGG", b"AAGTCGGAGGCC", b"AAGTCGGATCGT", b"GGGGGGGGGGGG")
+_ADAPTER_TABLE = np.array(
+    [[list(adapter), list(adapter.translate(bytes.maketrans(b"ACGT", b"TGCA")))] for adapter in _ADAPTERS], np.uint8
+)
+
+
+class Reads(NamedTuple):
+    """Columns. Places are offsets into the whole reference, or -1."""
+
+    name: Int64s  # a hash, shared by mates
+    start: Int64s
+    end: Int64s
+    mate_start: Int64s
+    flag: NDArray[np.int32]
+    mapq: NDArray[np.int32]
+    left_clip: NDArray[np.int32]  # not counting adapters and bases of poor quality
+    right_clip: NDArray[np.int32]
+    gap_at: NDArray[np.int32]  # where the longest gap starts, from `start`; 0 if there is none of MIN_GAP
+    edits: NDArray[np.int32]
+    discordant: NDArray[np.bool_]
+    length: Int64s
+
+    def has(self, flags: int) -> NDArray[np.bool_]:
+        has: NDArray[np.bool_] = self.flag & flags != 0
+        return has
+
+
+class ByName:
+    """The rows that hold whole reads, found by name."""
+
+    def __init__(self, reads: Reads) -> None:
+        whole = np.flatnonzero(~reads.has(SUPPLEMENTARY))
+        self._rows = whole[np.argsort(reads.name[whole], kind="stable")]
+        self._names = reads.name[self._rows]
+
+    def find(self, names: Int64s) -> tuple[Int64s, Int64s]:
+        """Pairs of an index into `names` and a row."""
+        firsts, lasts = self._names.searchsorted(names), self._names.searchsorted(names, "right")
+        return np.repeat(np.arange(len(names)), lasts - firsts), self._rows[ranges(firsts, lasts)]
+
+
+def is_anchor(reads: Reads, min_mapq: int) -> NDArray[np.bool_]:
+    """Reads that are well placed, though their mates are not where they should be."""
+    anchors: NDArray[np.bool_] = (reads.discordant | reads.has(MATE_UNMAPPED)) & (reads.mapq >= max(min_mapq, 1))
+    return anchors & ~reads.has(SUPPLEMENTARY)
+
+
+def is_usable(records: Records) -> NDArray[np.bool_]:
+    usable: NDArray[np.bool_] = records.flag & (SECONDARY | QC_FAIL | DUPLICATE) == 0
+    return usable
+
+
+def is_discordant(records: Records, library: Library) -> NDArray[np.bool_]:
+    flag, reverse = records.flag, records.flag & REVERSE != 0
+    both_mapped = flag & (PAIRED | UNMAPPED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED
+    ahead = np.where(reverse, records.start - records.mate_start, records.mate_start - records.start)
+    odd = (records.contig != records.mate_contig) | (reverse == (flag & MATE_REVERSE != 0))
+    odd |= (np.abs(records.template_length) > library.longest) | (ahead <= -library.read_length)
+    discordant: NDArray[np.bool_] = both_mapped & odd & library.paired
+    return discordant
+
+
+def select_evidence(records: Records, library: Library, spans: Int64s) -> tuple[Reads, Bases]:
+    """`spans` holds the offset and the length of each of the header's contigs, and last (-1, 0) for no contig."""
+    details = records.details()
+    clipped = np.maximum(details.left_clip + details.left_hard, details.right_clip + details.right_hard) >= MIN_CLIP
+    other = (np.abs(details.gap) >= MIN_GAP) | (details.edit_distance >= MIN_EDITS) | is_discordant(records, library)
+    other |= records.flag & (UNMAPPED | MATE_UNMAPPED) != 0
+    rows = np.flatnonzero(is_usable(records) & (clipped | other))
+    reads, sequences = read_rows(records, details, rows, library, spans)
+    kept = np.flatnonzero(other[rows] | (np.maximum(reads.left_clip, reads.right_clip) >= MIN_CLIP))
+    return Reads._make(column[kept] for column in reads), sequences.take(kept).bases
+
+
+def read_rows(
+    records: Records, details: Details, rows: Int64s, library: Library, spans: Int64s
+) -> tuple[Reads, Packed]:
+    """The given records, with adapters and bases of poor quality turned to N."""
+    flag, start, end = records.flag[rows], records.start[rows], records.end[rows]
+    mapped, reverse = flag & UNMAPPED == 0, flag & REVERSE != 0
+    offset, contig_length = spans[records.contig[rows]].T
+    mate_offset = spans[records.mate_contig[rows], 0]
+
+    # A read that is no shorter than its fragment runs on into the adapter, whatever that is.
+    size = np.where(reverse, -1, 1) * records.template_length[rows]
+    facing = (flag & (PAIRED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED) & (reverse != (flag & MATE_REVERSE != 0))
+    through = mapped & facing & (offset == mate_offset) & (size != 0) & (np.abs(size) <= end - start + 3)
+
+    sequences = Packed(*records.sequences(rows))
+    clips = np.stack([details.left_clip[rows], details.right_clip[rows]], axis=1)
+    _mask(*sequences, records.qualities(rows).values, mapped, reverse, through, _ADAPTER_TABLE, clips)
+    split = flag & SUPPLEMENTARY != 0
+    left = (clips[:, 0] + split * details.left_hard[rows]) * (start > _CONTIG_MARGIN)
+    right = (clips[:, 1] + split * details.right_hard[rows]) * (end < contig_length - _CONTIG_MARGIN)
+    reads = Reads(
+        name=records.name_hash[rows],
+        start=np.where(offset < 0, -1, offset + start),
+        end=np.where(offset < 0, -1, offset + np.minimum(end, contig_length)),
+        mate_start=np.where(mate_offset < 0, -1, mate_offset + records.mate_start[rows]),
+        flag=flag,
+        mapq=records.mapq[rows] * mapped,
+        left_clip=left,
+        right_clip=right,
+        gap_at=(details.gap_start[rows] - start) * (np.abs(details.gap[rows]) >= MIN_GAP),
+        edits=details.edit_distance[rows],
+        discordant=is_discordant(records, library)[rows],
+        length=np.diff(sequences.offsets),
+    )
+    return reads, sequences
+
+
+@inline
+def _adapter_start(bases: Bases, first: int, step: int, length: int, earliest: int, adapters: Bases) -> int:
+    """The first cycle from `earliest` on at which an adapter starts, or `length`. Cycle c is first + step * c."""
+    for cycle in range(max(earliest, 0), length - MIN_CLIP + 1):
+        compared = min(adapters.shape[2], length - cycle)
+        for adapter in range(len(adapters)):
+            wrong = 0
+            for index in range(compared):
+                wrong += bases[first + step * (cycle + index)] != adapters[adapter, int(step < 0), index]
+                if wrong > 1:
+                    break
+            # An adapter starts where the alignment ends; elsewhere only a whole, exact word is believed.
+            if wrong <= compared // 10 if cycle < earliest + 10 else wrong == 0 and compared == adapters.shape[2]:
+                return cycle
+    return length
+
+
+@jit
+def _mask(
+    bases: Bases,
+    offsets: Int64s,
+    qualities: Bases,
+    mapped: NDArray[np.bool_],
+    reverse: NDArray[np.bool_],
+    through: NDArray[np.bool_],
+    adapters: Bases,
+    clips: NDArray[np.int32],
+) -> None:
+    """Afterwards `clips` counts only the bases that are left."""
+    for row in range(len(mapped)):
+        low, high = offsets[row], offsets[row + 1]
+        length, tail = high - low, clips[row, 0] if reverse[row] else clips[row, 1]
+        first, step = (high - 1, -1) if reverse[row] else (low, 1)
+        good = length
+        if through[row]:
+            good = length - tail
+        elif tail or not mapped[row]:
+            good = _adapter_start(bases, first, step, length, length - tail - 6 if mapped[row] else -10, adapters)
+        for cycle in range(length):
+            if cycle >= good or qualities[first + step * cycle] < _LOWEST_QUALITY:
+                bases[first + step * cycle] = UNKNOWN
+        left = right = 0
+        for at in range(low, min(low + clips[row, 0], high)):
+            left += bases[at] != UNKNOWN
+        for at in range(max(high - clips[row, 1], low), high):
+            right += bases[at] != UNKNOWN
+        clips[row, 0], clips[row, 1] = left, right

@@ -1,0 +1,87 @@
+"""One junction for each break: several assemblies, from either end, may have found the same."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Generic, TypeVar
+
+from gpukit.sv._junction import End, Genome, Junction
+
+_SAME = 8
+_CELL = 1000
+
+Item = TypeVar("Item")
+
+
+class Nearby(Generic[Item]):
+    """Items, found by the ends under which they were filed."""
+
+    def __init__(self) -> None:
+        self._cells: dict[tuple[int, int, int], list[tuple[End, Item]]] = defaultdict(list)
+
+    def add(self, end: End, item: Item) -> None:
+        self._cells[end.contig, end.side, end.position // _CELL].append((end, item))
+
+    def around(self, end: End, distance: int) -> Iterator[tuple[End, Item]]:
+        """Those under an end that keeps the same side."""
+        for cell in range((end.position - distance) // _CELL, (end.position + distance) // _CELL + 1):
+            for other, item in self._cells.get((end.contig, end.side, cell), ()):
+                if abs(other.position - end.position) <= distance:
+                    yield other, item
+
+
+def gather(found: Iterable[Junction], genome: Genome, min_size: int) -> list[Junction]:
+    """Normalised, without repetitions and small indels, in an order that does not depend on that of `found`."""
+    normal = [junction if junction.uncertainty else genome.normalise(junction) for junction in found]
+    normal.sort(
+        key=lambda j: (not j.confirmed, j.uncertainty > 0, j.second is None, -j.reads, j.key, j.onward, j.copies)
+    )
+    kept: list[Junction] = []
+    taken: Nearby[Junction] = Nearby()
+    for junction in normal:
+        if (
+            junction.gap is not None
+            and not junction.uncertainty
+            and abs(junction.gap - len(junction.inserted)) < min_size
+        ):
+            continue
+        if _is_origin(junction, genome):
+            continue
+        distance = junction.homology + 2 * junction.uncertainty + 200
+        if not any(
+            _repeats(view, other) for view in junction.views() for _, other in taken.around(view.first, distance)
+        ):
+            kept.append(junction)
+            for view in junction.views():
+                taken.add(view.first, view)
+    return sorted(kept, key=lambda junction: (junction.first, junction.key))
+
+
+def distinct(samples: Iterable[list[Junction]]) -> list[Junction]:
+    """What must be genotyped for the junctions of all samples."""
+    by_key = {junction.key: junction for junctions in samples for junction in junctions}
+    return sorted(by_key.values(), key=lambda junction: (junction.first, junction.key))
+
+
+def _is_origin(junction: Junction, genome: Genome) -> bool:
+    """Whether it only closes a circle, declared or not."""
+    if junction.second is None or junction.gap is None or junction.gap >= 0:
+        return False
+    return (
+        max(genome.room(junction.first), genome.room(junction.second)) <= junction.uncertainty + junction.homology + 20
+    )
+
+
+def _repeats(junction: Junction, better: Junction) -> bool:
+    slack = _SAME + (junction.uncertainty + 50 if junction.uncertainty else 0)
+    ahead = (junction.first.position - better.first.position) * better.first.side
+    if not -junction.homology - slack <= ahead <= better.homology + slack:
+        return False
+    if junction.second is None:
+        return 2 * better.reads >= junction.reads or better.second is None
+    if junction.repeat or better.repeat:
+        return True
+    if better.second is None or better.second[::2] != junction.second[::2]:
+        return False
+    # Along the homology, what one end gains the other loses.
+    surplus = ahead + (junction.second.position - better.second.position) * better.second.side
+    return abs(surplus + len(junction.inserted) - len(better.inserted)) <= 2 * slack

@@ -1,0 +1,102 @@
+"""From the support of an event's junctions, and its depth, to an allele fraction and a genotype in one sample."""
+
+import math
+from typing import NamedTuple
+
+from gpukit.sv._depth_model import Ratio
+from gpukit.sv._event import Event, Side
+from gpukit.sv._library import Library
+from gpukit.sv._support import Support
+
+_STRAY = 0.02  # the share of fragments that seem to be of an allele that the sample lacks
+_CHIMERAS = 0.001  # and that of those that hold a given junction by accident
+_PHRED = 10 / math.log(10)
+MAX_QUALITY = 999
+
+
+class Counts(NamedTuple):
+    """Fragments, summed over an event's junctions."""
+
+    split: int = 0
+    pairs: int = 0
+    variant: int = 0  # these two were counted alike: with pairs only where pairs can tell the alleles apart
+    reference: int = 0
+    keeps_reference: bool = False  # the variant allele also holds the reference's sequence at each break
+
+    @property
+    def fraction(self) -> float:
+        total = max(self.reference, self.variant) if self.keeps_reference else self.reference + self.variant
+        return self.variant / total if total else 0.0
+
+    @property
+    def quality(self) -> int:
+        """The Phred-scaled likelihood ratio of the observed share of variant fragments to that of accidents."""
+        variant = self.split + self.pairs
+        share = variant / max(variant + self.reference, 1)
+        if share <= _CHIMERAS:
+            return 0
+        gain = _log_likelihood(variant, self.reference, share) - _log_likelihood(variant, self.reference, _CHIMERAS)
+        return min(round(_PHRED * gain), MAX_QUALITY)
+
+
+class Genotype(NamedTuple):
+    ploidy: int
+    copies: int | None  # of the variant allele; None without evidence
+    quality: int | None
+
+    def __str__(self) -> str:
+        if self.copies is None:
+            return "/".join("." * self.ploidy)
+        return "/".join("0" * (self.ploidy - self.copies) + "1" * self.copies)
+
+
+def count_alleles(event: Event, supports: dict[str, Support], library: Library) -> Counts:
+    split = pairs = variant = 0
+    reference = 0.0
+    for side in event.sides:
+        support, junction = supports[side.key], side.junction
+        split, pairs = split + support.split, pairs + support.pairs
+        by_pairs = junction.uncertainty > 0 or (event.kind != "INS" and _shows_in_pairs(side, library))
+        counts = support.spanning if by_pairs else support.reference_reads
+        variant += support.fragments if by_pairs else support.split
+        if not junction.closed:
+            reference += counts[0]
+        elif event.kind == "INS" and len(event.sides) == 2:
+            reference += counts[side.end]
+        elif event.kind == "BND" and len(event.sides) == 1:
+            reference += min(counts)  # the other end may be the edge of a copy
+        else:
+            # Inserted bases lie between two breaks, and a read that crosses either is split.
+            reference += sum(counts) / 2 * (1 if by_pairs else 1 + min(len(junction.inserted) / library.read_length, 1))
+    keeps_reference = event.kind == "DUP" or 2 * event.duplicated > library.read_length
+    return Counts(split, pairs, variant, round(reference), keeps_reference)
+
+
+def genotype_of(event: Event, counts: Counts, ratio: Ratio | None, ploidy: int, present: bool) -> Genotype:
+    """`present` rules out the reference genotype: in a mixed population an allele may be in less than one copy."""
+    if ratio is None and not counts.variant + counts.reference:
+        return Genotype(ploidy, ploidy if present else None, 0 if present else None)
+    logs = []
+    for copies in range(ploidy + 1):
+        share = copies / ploidy
+        expected = share / (1 + share) if counts.keeps_reference else share
+        log = _log_likelihood(counts.variant, counts.reference, min(max(expected, _STRAY), 1 - _STRAY))
+        if ratio is not None and event.changes_depth:
+            level = 1 - share if event.kind == "DEL" else 1 + share
+            # Other events may overlap this one, so depth alone must not overrule many reads.
+            log -= 3 * math.log1p(ratio._replace(value=min(ratio.value, 2)).sigmas_from(level) ** 2 / 5)
+        logs.append(log)
+    second, best = [-math.inf, *sorted(logs[present:])][-2:]
+    return Genotype(ploidy, logs.index(best, present), round(min(_PHRED * (best - second), 99)))
+
+
+def _shows_in_pairs(side: Side, library: Library) -> bool:
+    """Whether every pair across the junction is discordant."""
+    first, second = side.first, side.junction.second
+    if not (library.paired and side.junction.closed and second) or len(side.junction.inserted) > library.read_length:
+        return False
+    return first.contig != second.contig or abs(first.position - second.position) > library.longest
+
+
+def _log_likelihood(variant: int, reference: int, share: float) -> float:
+    return variant * math.log(share) + (reference * math.log1p(-share) if reference else 0.0)

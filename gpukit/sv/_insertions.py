@@ -1,0 +1,112 @@
+"""Insertions: from one junction that holds the new sequence, or from the two at its ends."""
+
+import itertools
+from dataclasses import replace
+
+from gpukit.formats._reference import reverse_complement
+from gpukit.sv._event import Event, Side, Source
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
+
+_LONGEST_COPY = 100_000
+_LONGEST_ELEMENT = 20_000
+_WORD = 25
+_TIP = 300
+
+
+def assembled_insertion(junction: Junction, sides: list[Side], genome: Genome) -> Event:
+    """`junction` is normalised and leads rightwards."""
+    assert junction.second is not None
+    (contig, left, _), right = junction.first, junction.second.position
+    site = genome.fetch(contig, right, left) if right < left else b""
+    source = _enclosed(*junction.source, 0, 0) if junction.source else None
+    start, inserted = min(left, right), site + junction.inserted
+    return Event(
+        "INS",
+        contig,
+        start,
+        right,
+        sides,
+        length=len(inserted) - (right - start),
+        start_range=(0, len(site)),
+        homology=site,
+        inserted=inserted,
+        duplicated=len(site),
+        source=source,
+    )
+
+
+def find_source(left: Side, right: Side) -> Source | None:
+    """The copy that the far ends of an insertion's two junctions enclose."""
+    found = []
+    for (rank, one), (other_rank, other) in itertools.product(*(enumerate(far_ends(side)) for side in (left, right))):
+        source = _enclosed(one, other, left.junction.homology, right.junction.homology)
+        limit = _LONGEST_COPY if left.junction.closed and right.junction.closed else _LONGEST_ELEMENT
+        if source and source.end - source.start <= limit:
+            found.append((rank + other_rank, source))
+    if not found:
+        return None
+    # Two copies of an element that lie near each other also enclose what is between them.
+    shortest = min(source.end - source.start for _, source in found)
+    alike = [(rank, source) for rank, source in found if source.end - source.start <= 1.2 * shortest]
+    return min(alike)[1]._replace(copies=len(alike))
+
+
+def far_ends(side: Side) -> list[End]:
+    junction = side.junction
+    return [] if junction.second is None else [junction.second, *(junction.copies if junction.repeat else ())]
+
+
+def flanked_insertion(sides: list[Side], source: Source | None, genome: Genome) -> Event:
+    """From the junctions that lead into it from the left and from the right, or from one of them."""
+    if len(sides) == 2 and all(side.junction.second is None for side in sides):
+        if (whole := _join(sides[0].junction, sides[1].junction, genome)) is not None:
+            return assembled_insertion(whole, sides, genome)
+    exact = [side for side in sides if not side.junction.uncertainty]
+    # Each flank is given all the bases that it could own.
+    ends = [side.first.moved(side.junction.homology) for side in exact or sides]
+    contig, left, right = ends[0].contig, ends[0].position, ends[-1].position
+    site = genome.fetch(contig, right, left) if exact and right < left else b""
+    tips = {side.first.side: _past(side.junction, genome) for side in exact}
+    start, slack = min(left, right), 0 if len(exact) == 2 else 20 if exact else sides[0].slack
+    return Event(
+        "INS",
+        contig,
+        start,
+        right if exact else start,
+        sides,
+        length=source.end - source.start + left - right if source else None,
+        start_range=(-slack, len(site) + slack),
+        precise=bool(exact),
+        homology=site,
+        tips=(tips.get(LEFT, b""), reverse_complement(tips.get(RIGHT, b""))),
+        duplicated=len(site),
+        source=source,
+    )
+
+
+def _enclosed(one: End, other: End, one_trim: int, other_trim: int) -> Source | None:
+    one, other = one.moved(-one_trim), other.moved(-other_trim)
+    gap = one.gap_to(other)
+    if gap is None or gap >= 0:
+        return None
+    start, end = sorted((one.position, other.position))
+    return Source(one.contig, start, end, "+" if one.side == RIGHT else "-")
+
+
+def _past(junction: Junction, genome: Genome) -> bytes:
+    return (junction.onward or genome.across(junction, 50 + junction.homology))[junction.homology :][:_TIP]
+
+
+def _join(left: Junction, right: Junction, genome: Genome) -> Junction | None:
+    """The junction across the whole insertion, if the assemblies from its two ends overlap."""
+    ours = genome.kept(left.first, _WORD) + left.inserted
+    theirs = reverse_complement(genome.kept(right.first, _WORD) + right.inserted)
+    for at in range(len(theirs) - _WORD, -1, -_WORD // 2):
+        if (found := ours.find(theirs[at : at + _WORD])) >= 0 and found + len(theirs) - at > 2 * _WORD:
+            back = min(found, at)
+            same = [one == other for one, other in zip(ours[found - back :], theirs[at - back :], strict=False)]
+            if sum(same) >= 0.9 * len(same):
+                inserted = (ours[:found] + theirs[at:])[_WORD:-_WORD]
+                whole = genome.normalise(replace(left, second=right.first, inserted=inserted, onward=b""))
+                return whole.rightwards() if whole.inserted else None
+    return None

@@ -1,0 +1,176 @@
+"""Junctions: two places of the reference that lie side by side in the sample."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from gpukit.formats._reference import Reference, reverse_complement
+from gpukit.sv._settings import Settings
+
+LEFT, RIGHT = 1, -1  # which side of a break is kept
+MAX_HOMOLOGY = 20_000
+
+
+class End(NamedTuple):
+    """One side of a junction. The break lies before the base `position`."""
+
+    contig: int
+    position: int
+    side: int
+
+    def moved(self, bases: int) -> "End":
+        """This end with more bases kept, or with fewer if negative."""
+        return End(self.contig, self.position + self.side * bases, self.side)
+
+    def gap_to(self, other: "End") -> int | None:
+        """For ends that face each other, the bases that neither keeps; negative if both keep some. Else None."""
+        if self.contig != other.contig or self.side == other.side:
+            return None
+        return (other.position - self.position) * self.side
+
+
+@dataclass(frozen=True)
+class Junction:
+    """The sample reads up to `first`, then `inserted`, then away from `second`.
+
+    An open junction has no `second`: the assembly ended in sequence that the reference lacks, kept in `inserted`.
+    """
+
+    first: End
+    second: End | None
+    inserted: bytes = b""
+    homology: int = 0  # the junction reads the same with `first` up to this many bases further on
+    copies: list[End] = field(default_factory=list)  # other places that fit nearly as well as `second`
+    repeat: bool = False  # one of them fits as well, so that only `first` is sure
+    resolved: bool = False  # other evidence has since chosen `second` among them
+    onward: bytes = b""  # what was assembled past `first`
+    source: list[End] = field(default_factory=list)  # the ends of the reference's copy of `inserted`, if it has one
+    uncertainty: int = 0  # of a junction known from pairs alone, how far on each end may lie
+    reads: int = 0  # assembled, or for pairs, clustered
+    confirmed: bool = True  # by Smith-Waterman
+
+    @property
+    def key(self) -> str:
+        """Equal for junctions that are genotyped alike, whichever sample gave them."""
+        ends = (*self.first, *(self.second or ()), int(self.repeat), self.uncertainty)
+        return " ".join([*map(str, ends), self.inserted.decode()])
+
+    @property
+    def gap(self) -> int | None:
+        """Bases deleted, or if negative duplicated; None unless the junction goes on along its strand."""
+        return None if self.second is None else self.first.gap_to(self.second)
+
+    @property
+    def tandem(self) -> bool:
+        """Whether it goes back to repeat more bases than it inserts."""
+        return self.gap is not None and not self.repeat and -self.gap > len(self.inserted)
+
+    @property
+    def closed(self) -> bool:
+        """Whether both ends are known."""
+        return self.second is not None and not self.repeat
+
+    def views(self) -> list["Junction"]:
+        """The junction as read from each end that is known."""
+        return [self, self.flipped()] if self.closed else [self]
+
+    def rightwards(self) -> "Junction":
+        """A junction along the strand, as read on the forward strand. Its homology then lies to the right."""
+        return self if self.first.side == LEFT else self.flipped()
+
+    def flipped(self) -> "Junction":
+        """The same junction read from its other end."""
+        assert self.second is not None
+        first, second = self.second.moved(-self.homology), self.first.moved(self.homology)
+        inserted = reverse_complement(self.inserted)
+        source = self.source[::-1]
+        return replace(self, first=first, second=second, inserted=inserted, source=source, onward=b"", copies=[])
+
+
+class Genome:
+    """The reference as seen from the ends of junctions. Reading wraps around circular contigs."""
+
+    def __init__(self, reference: Reference, settings: Settings) -> None:
+        settings.check_contigs(reference)
+        self.reference = reference
+        self.circular = {reference.index_of[name] for name in settings.circular}
+
+    def length(self, contig: int) -> int:
+        return int(self.reference.lengths[contig])
+
+    def offset(self, end: End) -> int:
+        return int(self.reference.offsets[end.contig]) + end.position
+
+    def end_at(self, offset: int, side: int) -> End:
+        contig = int(self.reference.offsets.searchsorted(offset - (side == LEFT), "right")) - 1
+        return End(contig, offset - int(self.reference.offsets[contig]), side)
+
+    def fetch(self, contig: int, start: int, end: int) -> bytes:
+        bases = self.reference.fetch(contig, start, end)
+        if contig in self.circular:
+            length = self.length(contig)
+            before = self.reference.fetch(contig, length + start, length + min(end, 0))
+            return before + bases + self.reference.fetch(contig, start - length, end - length)
+        return bases
+
+    def kept(self, end: End, bases: int) -> bytes:
+        """The last bases before the break, read towards it."""
+        if end.side == LEFT:
+            return self.fetch(end.contig, end.position - bases, end.position)
+        return reverse_complement(self.fetch(end.contig, end.position, end.position + bases))
+
+    def lost(self, end: End, bases: int) -> bytes:
+        """The bases with which the reference goes on past the break."""
+        return reverse_complement(self.kept(end._replace(side=-end.side), bases))
+
+    def room(self, end: End) -> int:
+        """Bases from the break on to the end of the contig."""
+        return self.length(end.contig) - end.position if end.side == LEFT else end.position
+
+    def across(self, junction: Junction, bases: int) -> bytes:
+        """The sample's sequence past the first end: what is inserted, and then `bases` of the second end."""
+        if junction.second is None:
+            return junction.inserted
+        return junction.inserted + reverse_complement(self.kept(junction.second, bases))
+
+    def normalise(self, junction: Junction) -> Junction:
+        """The one spelling of a junction: fewest inserted bases, the lower end first and as far back as it goes."""
+        if junction.second is not None and not junction.repeat and junction.second < junction.first:
+            junction = junction.flipped()
+        first, second, inserted = junction.first, junction.second, junction.inserted
+        if second is not None:
+            taken = self._follows(second, reverse_complement(inserted))
+            second, inserted = second.moved(taken), inserted[: len(inserted) - taken]
+        taken = self._follows(first, inserted)
+        first, inserted = first.moved(taken), inserted[taken:]
+        homology = 0
+        if second is not None and not inserted:
+            back = self._slide(second, first)
+            first, second = first.moved(-back), second.moved(back)
+            homology = self._slide(first, second)
+        shift = 0 if second is None or junction.second is None else (second.position - junction.second.position)
+        copies = [copy.moved(shift * second.side) for copy in junction.copies] if second else []
+        advance = (first.position - junction.first.position) * first.side
+        onward = self.lost(first, max(-advance, 0)) + junction.onward[max(advance, 0) :] if junction.onward else b""
+        return replace(
+            junction, first=first, second=second, inserted=inserted, homology=homology, copies=copies, onward=onward
+        )
+
+    def _follows(self, end: End, bases: bytes) -> int:
+        return shared_prefix(self.lost(end, min(len(bases), self.room(end))), bases)
+
+    def _slide(self, end: End, other: End) -> int:
+        """How far `end` can move on while `other` draws back. The other end keeps a base for the VCF to name."""
+        limit = min(self.room(other._replace(side=-other.side)) - 1, MAX_HOMOLOGY)
+        for bases in (64, MAX_HOMOLOGY):
+            same = self._follows(end, reverse_complement(self.kept(other, min(bases, limit))))
+            if same < bases:
+                break
+        return same
+
+
+def shared_prefix(one: bytes, other: bytes) -> int:
+    """N matches nothing."""
+    for index, (base, other_base) in enumerate(zip(one, other, strict=False)):
+        if base != other_base or base == ord("N"):
+            return index
+    return min(len(one), len(other))

@@ -1,0 +1,66 @@
+"""Read length and fragment sizes, from the first records of a file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.reads._flags import MATE_REVERSE, MATE_UNMAPPED, NOT_COUNTED, PAIRED, REVERSE, SUPPLEMENTARY
+from gpukit.reads._records import Records
+
+LONGEST_FRAGMENT = 20_000
+_SAMPLE = 100_000
+_FEWEST_PAIRS = 30
+
+
+@dataclass(frozen=True)
+class Library:
+    read_length: int
+    fragment: int = 0  # the median; 0 if pairs cannot be used
+    deviation: float = 0.0
+    longest: int = 0  # a longer fragment is discordant
+
+    @property
+    def paired(self) -> bool:
+        return self.fragment > 0
+
+    @property
+    def reach(self) -> int:
+        """How far from a break a read can lie that tells of it."""
+        return max(self.longest, self.read_length)
+
+
+def is_counted(records: Records) -> NDArray[np.bool_]:
+    """One record for each mapped read that is no duplicate."""
+    counted: NDArray[np.bool_] = (records.flag & (NOT_COUNTED | SUPPLEMENTARY) == 0) & (records.contig >= 0)
+    return counted
+
+
+def opens_fragment(records: Records) -> NDArray[np.bool_]:
+    """The forward read of each pair whose reads face each other."""
+    facing = records.flag & (PAIRED | MATE_UNMAPPED | REVERSE | MATE_REVERSE) == PAIRED | MATE_REVERSE
+    near = (records.contig == records.mate_contig) & (records.template_length < LONGEST_FRAGMENT)
+    opens: NDArray[np.bool_] = is_counted(records) & facing & near & (records.template_length > 0)
+    return opens
+
+
+def measure_library(batches: Iterable[Records]) -> Library:
+    parts, count = [np.empty((2, 0), np.int32)], 0
+    for records in batches:
+        sizes = np.where(opens_fragment(records), records.template_length, 0)
+        parts.append(np.stack([np.maximum(records.length, 1), sizes])[:, is_counted(records)])
+        if (count := count + parts[-1].shape[1]) >= _SAMPLE:
+            break
+    lengths, sizes = np.concatenate(parts, axis=1)[:, :_SAMPLE]
+    read_length = int(np.percentile(lengths, 90)) if len(lengths) else 0
+    sizes = sizes[sizes > 0]
+    # Of an ordinary paired library half the reads open a fragment; of mate pairs, or of pairs that lost a read, few.
+    if len(sizes) < max(_FEWEST_PAIRS, len(lengths) // 5):
+        return Library(read_length)
+    median = float(np.median(sizes))
+    deviation = 1.4826 * float(np.median(np.abs(sizes - median)))
+    # Libraries made with a transposase have a long upper tail.
+    tail = float(np.percentile(sizes[sizes <= median + 12 * deviation], 99))
+    longest = median + max(4.5 * deviation, 1.5 * (tail - median), 20)
+    return Library(read_length, round(median), deviation, round(longest))

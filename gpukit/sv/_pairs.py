@@ -1,0 +1,51 @@
+"""Junctions that only discordant pairs show."""
+
+import numpy as np
+
+from gpukit.reads._flags import REVERSE
+from gpukit.sv._junction import LEFT, RIGHT, Genome, Junction
+from gpukit.sv._settings import Settings
+from gpukit.sv._sites import local_depth
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Int64s
+
+
+def pair_junctions(survey: Survey, genome: Genome, settings: Settings) -> list[Junction]:
+    """Each end is as far on as its reads go; the break lies up to `uncertainty` bases further."""
+    reads, library = survey.evidence, survey.library
+    rows = np.flatnonzero(reads.discordant & (reads.mapq >= settings.min_mapq))
+    rows = rows[np.argsort(reads.name[rows], kind="stable")]
+    firsts = np.flatnonzero(reads.name[rows[1:]] == reads.name[rows[:-1]])
+    mates = np.stack([rows[firsts], rows[firsts + 1]])
+    sides = np.where(reads.flag[mates] & REVERSE, RIGHT, LEFT)
+    fronts = np.where(sides == LEFT, reads.end[mates], reads.start[mates])
+
+    labels = 2 * sides[0] + sides[1]
+    for axis in (0, 1, 0):
+        labels = _split(labels, fronts[axis], library.fragment)
+    order = np.argsort(labels, kind="stable")
+    _, starts, counts = np.unique(labels[order], return_index=True, return_counts=True)
+    depth = local_depth(survey, genome, fronts[0, order[starts]])
+    enough = counts >= np.maximum(settings.min_support, 0.25 * settings.min_allele_fraction * depth)
+    junctions = []
+    for start, count in zip(starts[enough].tolist(), counts[enough].tolist(), strict=True):
+        members = order[start : start + count]
+        side = sides[:, members[0]]
+        ahead = fronts[:, members] * side[:, None]
+        ends = [genome.end_at(int(ahead[mate].max() * side[mate]), int(side[mate])) for mate in (0, 1)]
+        lengths = reads.length[mates[:, members]]
+        shortest = (ahead.max(axis=1, keepdims=True) - ahead + lengths).sum(axis=0)  # were the break right there
+        if np.ptp(ahead, axis=1).max() <= library.longest:
+            slack = max(library.longest - int(np.percentile(shortest, 90)), 10)
+            junctions.append(Junction(ends[0], ends[1], uncertainty=slack, reads=count))
+    return junctions
+
+
+def _split(labels: Int64s, positions: Int64s, distance: int) -> Int64s:
+    """Finer labels, so that no group has a gap of more than `distance`."""
+    order = np.lexsort((positions, labels))
+    opens = np.ones(len(labels), np.int64)
+    opens[1:] = (np.diff(labels[order]) != 0) | (np.diff(positions[order]) > distance)
+    finer = np.empty_like(labels)
+    finer[order] = opens.cumsum()
+    return finer

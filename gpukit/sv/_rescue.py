@@ -1,0 +1,63 @@
+"""Split alignments of unmapped reads. A mapper clips no read that is too short for either part to stand alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from gpukit.formats._reference import reverse_complement
+from gpukit.reads._flags import UNMAPPED
+from gpukit.sv._copy_number import Run
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Int64s, Packed, find_matches, word_size
+
+_SHORT_READ = 60
+_SMALL_GENOME = 20_000_000  # with short reads, all of such a genome is searched
+_TAIL = 10
+_BATCH = 100_000
+
+
+def rescue_unmapped(survey: Survey, genome: Genome, flagged: list[Run], reach: int) -> Iterator[tuple[End, Int64s]]:
+    """Places near the edges of flagged windows where unmapped reads leave the reference alike, with those reads."""
+    reference = genome.reference
+    if survey.library.read_length < _SHORT_READ and len(reference.bases) <= _SMALL_GENOME:
+        regions = [(contig, 0) for contig in range(len(reference.names))]
+        targets = Packed(reference.bases, reference.offsets)
+    else:
+        spans = _edges(flagged, reach)
+        regions, targets = [span[:2] for span in spans], Packed.of([reference.fetch(*span) for span in spans])
+    unmapped = np.flatnonzero(survey.evidence.has(UNMAPPED)) if regions else np.empty(0, np.int64)
+    size = word_size(len(targets.bases))
+    groups: dict[tuple[End, bytes], list[int]] = defaultdict(list)
+    for batch in range(0, len(unmapped), _BATCH):
+        rows = unmapped[batch : batch + _BATCH]
+        reads = survey.sequences.take(rows)
+        found = find_matches(reads, targets, size, max_hits=2, stride=3)
+        before, after = found.query_start, np.diff(reads.offsets)[found.query] - found.query_end
+        split = (np.minimum(before, after) <= 2) & (np.maximum(before, after) >= _TAIL) & (found.score >= size + 2)
+        for query, reverse, start, end, target, at, _ in zip(
+            *(column[split].tolist() for column in found), strict=True
+        ):
+            read = reverse_complement(reads.item(query)) if reverse else reads.item(query)
+            contig, offset = regions[target]
+            if start <= 2:
+                place, tail = End(contig, offset + at + end - start, LEFT), read[end:]
+            else:
+                place, tail = End(contig, offset + at, RIGHT), reverse_complement(read[:start])
+            groups[place, tail[:_TAIL]].append(int(rows[query]))
+    for (place, tail), members in groups.items():
+        if len(members) >= 2 and b"N" not in tail:
+            wrong = sum(one != other for one, other in zip(tail, genome.lost(place, _TAIL), strict=False))
+            if wrong >= 4:  # fewer are errors or small variants
+                yield place, np.array(members)
+
+
+def _edges(flagged: list[Run], reach: int) -> list[tuple[int, int, int]]:
+    spans: list[tuple[int, int, int]] = []
+    for contig, edge in sorted((run.contig, edge) for run in flagged for edge in (run.start, run.end)):
+        start = max(edge - reach, 0)
+        if spans and spans[-1][0] == contig and start <= spans[-1][2]:
+            start = spans.pop()[1]
+        spans.append((contig, start, edge + reach))
+    return spans

@@ -1,0 +1,73 @@
+"""The calls of a cohort, named alike in every sample, and the files that hold them."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+
+from gpukit.formats._annotation import Genes
+from gpukit.formats._bedpe import write_bedpe
+from gpukit.formats._vcf import Record, escape, write_vcf
+from gpukit.sv._calls import Call, Judge, Sample
+from gpukit.sv._cohort import Shared, merge_calls
+from gpukit.sv._describe import Describer, warnings_about
+from gpukit.sv._junction import Genome
+from gpukit.sv._settings import Settings
+from gpukit.sv._summary import Summary
+from gpukit.sv._vcf_records import BEDPE_COLUMNS, Speller
+
+log = logging.getLogger(__name__)
+
+
+class Results:
+    def __init__(self, samples: list[Sample], genome: Genome, settings: Settings, genes: Genes | None) -> None:
+        self._samples = {sample.name: sample for sample in samples}
+        self._judge, self._speller = Judge(genome, settings), Speller(genome, genes)
+        for sample in samples:
+            for warning in warnings_about(sample):
+                log.warning("warning: %s: %s", sample.name, warning)
+        calls = {sample.name: self._judge.calls(sample, self._control(sample)) for sample in samples}
+        self._events: dict[str, Shared] = {}
+        seen: Counter[str] = Counter()
+        for shared in merge_calls(calls):
+            event = shared.event
+            name = f"{event.kind}_{escape(genome.reference.names[event.contig])}_{max(event.start, 1)}"
+            seen[name] += 1
+            self._events[name if seen[name] == 1 else f"{name}.{seen[name]}"] = shared
+
+    def write_vcf(self, sample: str, path: Path | None) -> None:
+        records = (
+            record
+            for name, call in self._calls(sample)
+            for record in self._speller.records(name, call, [(call.finding, call.filters)])
+        )
+        write_vcf(path, self._speller.header([sample]), self._speller.in_order(records))
+
+    def write_bedpe(self, sample: str, path: Path) -> None:
+        rows = (row for name, call in self._calls(sample) for row in self._speller.rows(name, call))
+        write_bedpe(path, BEDPE_COLUMNS, rows)
+
+    def write_cohort(self, path: Path) -> None:
+        records: list[Record] = []
+        for name, shared in self._events.items():
+            columns = [
+                (call.finding, call.filters) if call else (self._judge.finding(shared.event, sample), None)
+                for sample in self._samples.values()
+                for call in [shared.calls.get(sample.name)]
+            ]
+            records += self._speller.records(name, shared.best, columns)
+        write_vcf(path, self._speller.header(list(self._samples)), self._speller.in_order(records))
+
+    def summary(self, sample: str) -> Summary:
+        own = self._samples[sample]
+        describer = Describer(self._judge.genome, self._judge.settings, own, self._control(own))
+        events = [
+            describer.event(name, call, self._speller.genes_hit(call.event)) for name, call in self._calls(sample)
+        ]
+        return describer.summary(events)
+
+    def _control(self, sample: Sample) -> Sample | None:
+        return None if sample.control is None else self._samples[sample.control]
+
+    def _calls(self, sample: str) -> list[tuple[str, Call]]:
+        calls = [(name, shared.calls[sample]) for name, shared in self._events.items() if sample in shared.calls]
+        return sorted(calls, key=lambda named: named[1].event.order)

@@ -1,0 +1,117 @@
+"""Cutting contigs into stretches of one copy number."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.device._jit import jit
+from gpukit.sv._bins import BIN, Floats
+from gpukit.sv._depth_model import DepthModel, Ratio
+
+SIGMAS = 5.5  # two stretches differ if they are this many standard deviations apart
+_LEVELS = np.array([0.03, 0.25, 0.5, 0.67, 0.75, 1, 1.25, 1.33, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 11, 16, 25, 50, 100, 300])
+
+
+class Stretch(NamedTuple):
+    contig: int
+    start: int
+    end: int
+    ratio: float  # to the contig's normal depth
+    change: int  # 1 for a gain, -1 for a loss, 0 for neither
+
+
+def least_change(ploidy: int) -> float:
+    """The smallest change of depth that counts: most of one copy."""
+    return max(min(0.6 / ploidy, 0.5), 0.15)
+
+
+def segment(model: DepthModel, contig: int, ploidy: int) -> list[Stretch]:
+    where, length = model.bins.of_contig(contig), int(model.lengths[contig])
+    usable = np.flatnonzero(model.usable[where] & (model.expected[where] > 0))
+    if not len(usable):
+        return [Stretch(contig, 0, length, model.contig_ratio(contig) / float(model.levels[contig]), 0)]
+    observed, expected = model.observed[where][usable], model.expected[where][usable]
+    block = float(expected.mean()) * 2000 / BIN
+    dispersion = float(model.deviation(block)) ** 2 * block  # summed depth that counts as one Poisson event
+    cuts = np.zeros(len(usable) + 1, np.bool_)
+    _find_cuts(observed, expected, _LEVELS, dispersion * (np.log(model.bins.count) + 1), cuts)
+    firsts = np.flatnonzero(cuts[:-1])
+    sums = np.stack([np.add.reduceat(track, firsts, dtype=np.float64) for track in (observed, expected)], axis=1)
+
+    stretches: list[Stretch] = []
+    pieces = _merge(model, sums, ploidy)
+    lasts = [*(firsts[piece] for piece, _ in pieces[1:]), len(usable)]
+    for (piece, ratio), last in zip(pieces, lasts, strict=True):
+        change = _change(ratio, ploidy)
+        start = stretches[-1].end if stretches else 0
+        end = length if last == len(usable) else int(usable[last]) * BIN
+        # Bins that say nothing go to the normal side, so that a repeat next to a loss is not called lost.
+        if change and last < len(usable):
+            end = int(usable[last - 1] + 1) * BIN
+        if change and stretches and not stretches[-1].change:
+            start = int(usable[firsts[piece]]) * BIN
+            stretches[-1] = stretches[-1]._replace(end=start)
+        stretches.append(Stretch(contig, start, end, ratio.value, change))
+    return stretches
+
+
+def _change(ratio: Ratio, ploidy: int) -> int:
+    if abs(ratio.value - 1) < least_change(ploidy) or ratio.sigmas_from(1) < SIGMAS:
+        return 0
+    return 1 if ratio.value > 1 else -1
+
+
+def _merge(model: DepthModel, sums: NDArray[np.float64], ploidy: int) -> list[tuple[int, Ratio]]:
+    """Join the most alike neighbours until all differ. Gives the first piece and the ratio of what remains."""
+
+    def ratio(piece: int) -> Ratio:
+        return Ratio(float(sums[piece, 0] / sums[piece, 1]), float(model.deviation(sums[piece, 1])), 0)
+
+    def contrast(left: int, right: int) -> float:
+        """Below 1 if the two are alike."""
+        one, other = ratio(left), ratio(right)
+        if not _change(one, ploidy) and not _change(other, ploidy):
+            return min(abs(one.value - other.value), 0.99)
+        middle, difference = (one.value + other.value) / 2, abs(one.value - other.value)
+        sigmas = difference / float(np.hypot(one.error_at(middle), other.error_at(middle)))
+        return min(sigmas / (SIGMAS - 1), difference / (least_change(ploidy) * max(middle / 1.5, 1)))
+
+    count = len(sums)
+    after, before = list(range(1, count + 1)), list(range(-1, count))
+    queue = [(contrast(piece, piece + 1), piece, piece + 1) for piece in range(count - 1)]
+    heapq.heapify(queue)
+    while queue and queue[0][0] < 1:
+        value, left, right = heapq.heappop(queue)
+        if after[left] != right or value != contrast(left, right):
+            continue
+        sums[left] += sums[right]
+        after[left], before[after[right]], after[right] = after[right], left, -1
+        for pair in ((before[left], left), (left, after[left])):
+            if pair[0] >= 0 and pair[1] < count:
+                heapq.heappush(queue, (contrast(*pair), *pair))
+    return [(piece, ratio(piece)) for piece in range(count) if after[piece] >= 0]
+
+
+@jit
+def _find_cuts(observed: Floats, expected: Floats, levels: Floats, penalty: float, cuts: NDArray[np.bool_]) -> None:
+    """Mark where the likeliest sequence of levels changes, under Poisson noise and a penalty for each change."""
+    costs, logs = np.zeros(len(levels)), np.zeros(len(levels))
+    entered = np.zeros(len(levels), np.int64)  # the bin at which the best way into each level last changed
+    last_change = np.zeros(len(observed), np.int64)
+    for level in range(len(levels)):
+        logs[level] = np.log(levels[level])
+    lowest = 0.0
+    for index in range(len(observed)):
+        switched, lowest = lowest + penalty, np.inf
+        for level in range(len(levels)):
+            if switched < costs[level]:
+                costs[level], entered[level] = switched, index
+            costs[level] += levels[level] * expected[index] - observed[index] * logs[level]
+            if costs[level] < lowest:
+                lowest, last_change[index] = costs[level], entered[level]
+    index = len(observed)
+    while index > 0:
+        index = last_change[index - 1]
+        cuts[index] = True

@@ -1,0 +1,144 @@
+"""Where several reads leave the reference together, and the contigs that those reads make."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.reads._flags import FIRST, REVERSE
+from gpukit.sv._assembly import Pool
+from gpukit.sv._bins import BIN, Bins
+from gpukit.sv._evidence import MIN_CLIP, ByName, is_anchor
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome
+from gpukit.sv._library import Library
+from gpukit.sv._settings import Settings
+from gpukit.sv._survey import Survey
+from gpukit.sv._words import Int64s
+
+_POOL_ROWS = 1500  # at great depth, a sample of the reads near a locus is assembled
+_SEEDS = 40
+_ATTEMPTS = 4
+_LOCUS = 1000
+
+
+class Site(NamedTuple):
+    offset: int  # in the whole reference
+    rows: Int64s  # of the evidence, the best seed first
+
+
+class Assembly(NamedTuple):
+    contig: int
+    position: int  # near which the seed was mapped
+    bases: bytes
+    fragments: int
+
+
+def min_overlap(library: Library) -> int:
+    return min(max(library.read_length // 4, 18), 30)
+
+
+def local_depth(survey: Survey, genome: Genome, offsets: Int64s) -> NDArray[Any]:
+    """The greater depth of the two sides of each offset."""
+    reference = genome.reference
+    contigs = np.minimum(reference.offsets.searchsorted(offsets, "right"), len(reference.names)) - 1
+    bins, positions = Bins(reference.lengths), offsets - reference.offsets[contigs]
+    depth: NDArray[Any] = np.maximum(*(survey.depth[bins.at(contigs, positions + shift)] for shift in (-BIN, BIN)))
+    return depth / BIN
+
+
+def find_sites(survey: Survey, genome: Genome, settings: Settings) -> list[Site]:
+    reads, reach = survey.evidence, survey.library.reach
+    placed = (reads.mapq >= settings.min_mapq // 2) & (reads.end > reads.start)
+    aligned = reads.end - reads.start
+    marks = {}
+    for side, present, offsets, tail in (
+        (LEFT, reads.right_clip >= MIN_CLIP, reads.end, reads.right_clip),
+        (RIGHT, reads.left_clip >= MIN_CLIP, reads.start, reads.left_clip),
+        (0, reads.gap_at > 0, reads.start + reads.gap_at, reads.gap_at),
+    ):
+        rows = np.flatnonzero(placed & present)
+        # A read with the break in its middle is the best seed.
+        rows = rows[np.lexsort((reads.edits[rows], -np.minimum(tail[rows], aligned[rows]), offsets[rows]))]
+        marks[side] = offsets[rows], rows
+    everything = np.sort(np.concatenate([offsets for offsets, _ in marks.values()]))
+    anchors = is_anchor(reads, settings.min_mapq)
+    pointing = {
+        LEFT: np.sort(reads.end[anchors & ~reads.has(REVERSE)]),
+        RIGHT: np.sort(reads.start[anchors & reads.has(REVERSE)]),
+        0: np.empty(0, np.int64),
+    }
+
+    sites = []
+    for side, (offsets, rows) in marks.items():
+        places, firsts, counts = np.unique(offsets, return_index=True, return_counts=True)
+        near = _count_between(everything, places - 60, places + 60)
+        pairs = _count_between(pointing[side], places - reach * (side == LEFT), places + reach * (side == RIGHT))
+        share = 0.1 * settings.min_allele_fraction * local_depth(survey, genome, places)
+        for index in np.flatnonzero(((near >= 2) | (pairs >= 2)) & (counts >= share)).tolist():
+            sites.append(Site(int(places[index]), rows[firsts[index] :][: min(counts[index], _SEEDS)]))
+    return sites
+
+
+def rescued_sites(rescued: Iterable[tuple[End, Int64s]], genome: Genome) -> list[Site]:
+    return [Site(genome.offset(place), rows[:_SEEDS]) for place, rows in rescued]
+
+
+def loci(sites: list[Site], genome: Genome) -> Iterator[list[Site]]:
+    """Sites that are near enough to share their reads."""
+    locus: list[Site] = []
+    limit = 0
+    for site in sorted(sites, key=lambda site: site.offset):
+        if site.offset >= limit:
+            if locus:
+                yield locus
+            place = genome.end_at(site.offset, RIGHT)
+            locus, limit = [], site.offset + min(_LOCUS, genome.length(place.contig) - place.position)
+        locus.append(site)
+    if locus:
+        yield locus
+
+
+class Assembler:
+    def __init__(self, survey: Survey, genome: Genome) -> None:
+        self._survey, self._genome, reads = survey, genome, survey.evidence
+        self._starts = reads.start[: np.count_nonzero(reads.start >= 0)]
+        self._by_name = ByName(reads)
+
+    def assemble(self, locus: list[Site]) -> list[Assembly]:
+        reads, library = self._survey.evidence, self._survey.library
+        near = np.arange(
+            *self._starts.searchsorted([locus[0].offset - library.reach, locus[-1].offset + library.reach])
+        )
+        names = np.sort(reads.name[near])[:_POOL_ROWS]  # hashes, so any part of them is a fair sample
+        names = np.unique(np.concatenate([names, *(reads.name[site.rows] for site in locus)]))
+        _, rows = self._by_name.find(names)
+        sequences = self._survey.sequences.take(rows)
+        pool = Pool(sequences, min_overlap(library))
+        # A supplementary record lacks its clipped bases, so each seed is looked up by its read.
+        index_of = {key: index for index, key in enumerate(self._read_keys(rows))}
+        used: set[int] = set()
+        assemblies = []
+        for site in sorted(locus, key=lambda site: -len(site.rows)):
+            seeds = [index_of[key] for key in self._read_keys(site.rows) if key in index_of]
+            for attempt in range(_ATTEMPTS):
+                free = [seed for seed in seeds if seed not in used]
+                if not free or (len(free) < 2 <= len(seeds) and not attempt) or 4 * len(free) < len(seeds):
+                    break
+                bases, members = pool.grow_both_ways(sequences.item(free[0]), library.reach)
+                fragments = len(set(reads.name[rows[members]].tolist()))
+                used.update(itertools.chain(members.tolist(), free[:1]))
+                if fragments >= min(2, len(free)):
+                    place = self._genome.end_at(site.offset, RIGHT)
+                    assemblies.append(Assembly(place.contig, place.position, bases.strip(b"N"), fragments))
+        return assemblies
+
+    def _read_keys(self, rows: Int64s) -> list[int]:
+        reads = self._survey.evidence
+        keys: list[int] = (reads.name[rows] ^ (reads.flag[rows] & FIRST)).tolist()
+        return keys
+
+
+def _count_between(ordered: Int64s, lows: Int64s, highs: Int64s) -> Int64s:
+    return ordered.searchsorted(highs, "right") - ordered.searchsorted(lows)

@@ -1,0 +1,124 @@
+"""The workflow's stages from alignments to calls: paths in, paths out, each output whole or absent."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from gpukit.formats._annotation import read_genes
+from gpukit.formats._atomic import atomic_path
+from gpukit.formats._reference import read_reference
+from gpukit.formats._store import load, save
+from gpukit.sv._alleles import Alleles, cut_alleles
+from gpukit.sv._calls import Sample
+from gpukit.sv._candidates import Candidates, find_candidates
+from gpukit.sv._copy_number import CopyNumber, measure_copy_number
+from gpukit.sv._gather import distinct, gather
+from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._results import Results
+from gpukit.sv._settings import Settings
+from gpukit.sv._support import Supports, count_support
+from gpukit.sv._survey import Survey, take_survey
+from gpukit.sv._verify import Verified, verify_candidates
+
+
+class SampleFiles(NamedTuple):
+    name: str
+    control: str | None
+    survey: Path
+    copy_number: Path
+    junctions: Sequence[Path]
+    support: Sequence[Path]
+    vcf: Path
+    bedpe: Path
+    summary: Path
+
+
+def survey(
+    alignments: Path, reference: Path, settings: Settings, *, survey: Path, coverage: Path, threads: int | None
+) -> None:
+    genome = _genome(reference, settings)
+    save(take_survey(alignments, genome.reference, settings, coverage, survey.parent, threads), survey)
+
+
+def windows(
+    survey: Path,
+    reference: Path,
+    settings: Settings,
+    *,
+    control_survey: Path | None,
+    table: Path,
+    copy_number: Path,
+    device: str,
+    threads: int | None,
+) -> None:
+    sample, control = load(Survey, survey), load(Survey, control_survey) if control_survey else None
+    with atomic_path(table) as draft, draft.open("wb") as file:
+        save(
+            measure_copy_number(sample, control, read_reference(reference), settings, file, device, threads),
+            copy_number,
+        )
+
+
+def cut_candidates(
+    survey: Path, copy_number: Path, reference: Path, settings: Settings, *, shards: Sequence[Path], threads: int | None
+) -> None:
+    flagged = load(CopyNumber, copy_number).flagged
+    found = find_candidates(load(Survey, survey), flagged, _genome(reference, settings), settings, threads)
+    for number, path in enumerate(shards):
+        part = slice(number, None, len(shards))
+        save(Candidates(found.drafts[part], found.from_pairs[part]), path)
+
+
+def verify(shard: Path, *, junctions: Path, device: str, threads: int | None) -> None:
+    save(verify_candidates(load(Candidates, shard), device, threads), junctions)
+
+
+def cut_genotyping(
+    alignments: Path,
+    survey: Path,
+    reference: Path,
+    junctions: Sequence[Path],
+    settings: Settings,
+    *,
+    shards: Sequence[Path],
+    threads: int | None,
+) -> None:
+    """`junctions` holds the verified shards of every sample, one sample after another."""
+    genome, count = _genome(reference, settings), len(shards)
+    cohort = distinct(
+        _junctions(junctions[at : at + count], genome, settings) for at in range(0, len(junctions), count)
+    )
+    cut = cut_alleles(alignments, load(Survey, survey), genome, cohort, settings, count, threads)
+    for alleles, path in zip(cut, shards, strict=True):
+        save(alleles, path)
+
+
+def genotype(shard: Path, *, support: Path, device: str, threads: int | None) -> None:
+    save(count_support(load(Alleles, shard), device, threads), support)
+
+
+def write_calls(
+    samples: Sequence[SampleFiles], reference: Path, settings: Settings, *, annotation: Path | None, cohort: Path
+) -> None:
+    genome = _genome(reference, settings)
+    genes = read_genes(annotation, genome.reference) if annotation else None
+    results = Results([_sample(files, genome, settings) for files in samples], genome, settings, genes)
+    for files in samples:
+        results.write_vcf(files.name, files.vcf)
+        results.write_bedpe(files.name, files.bedpe)
+        save(results.summary(files.name), files.summary)
+    results.write_cohort(cohort)
+
+
+def _genome(path: Path, settings: Settings) -> Genome:
+    return Genome(read_reference(path), settings)
+
+
+def _junctions(shards: Sequence[Path], genome: Genome, settings: Settings) -> list[Junction]:
+    return gather((found for path in shards for found in load(Verified, path).junctions), genome, settings.min_size)
+
+
+def _sample(files: SampleFiles, genome: Genome, settings: Settings) -> Sample:
+    supports = {key: support for path in files.support for key, support in load(Supports, path).by_key.items()}
+    measured = load(Survey, files.survey), load(CopyNumber, files.copy_number)
+    return Sample(files.name, files.control, *measured, _junctions(files.junctions, genome, settings), supports)

@@ -1,0 +1,79 @@
+"""Counting the fragments of each allele, by Smith-Waterman of their reads against both."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._pairs import score_indexed
+from gpukit.align._sequences import Sequences
+from gpukit.sv._alleles import FIRST_END, INSERTED, MARGIN, PAST_FIRST, TARGETS, VARIANT, Alleles, Trials
+from gpukit.sv._verify import SCORING
+from gpukit.sv._words import Int64s
+
+_LEAST_SCORE = 24
+_MATE_SLACK = 15  # the sample's copy of a repeat may differ from the reference's by a few bases
+
+
+class Support(NamedTuple):
+    """Numbers of fragments."""
+
+    split: int  # with a read that crosses the junction
+    pairs: int  # others with a read on either side of it
+    reference_reads: list[int]  # for either end: with a read that follows the reference across it,
+    spanning: list[int]  # and concordant ones that cover it
+    opposite: int  # see `Alleles`
+
+    @property
+    def fragments(self) -> int:
+        return self.split + self.pairs
+
+
+@dataclass(frozen=True)
+class Supports:
+    VERSION: ClassVar[int] = 1
+
+    by_key: dict[str, Support]
+
+
+def count_support(alleles: Alleles, device: str, threads: int | None) -> Supports:
+    crossing, mates, count = alleles.crossing, alleles.mates, len(alleles.keys)
+    reads, targets = Sequences.from_ascii(*alleles.reads), Sequences.from_ascii(*alleles.targets.both_strands())
+
+    def score(trials: Trials, target: Int64s | int, forward: NDArray[np.bool_] | bool) -> NDArray[Any]:
+        index = TARGETS * trials.junction + target
+        index = np.where(forward, index, len(targets) - 1 - index)
+        scores, rows = np.zeros(len(index), np.int32), np.flatnonzero(targets.lengths[index])
+        scores[rows] = score_indexed(
+            reads, targets, trials.read[rows], index[rows], SCORING, "local", device, threads=threads
+        )
+        return scores
+
+    def fragments(trials: Trials, rows: NDArray[np.bool_]) -> Int64s:
+        return np.stack([trials.junction[rows], trials.name[rows]])
+
+    def tally(*found: Int64s) -> list[int]:
+        junctions = np.unique(np.concatenate(found, axis=1), axis=1)[0]
+        counts: list[int] = np.rint(np.bincount(junctions, minlength=count) / alleles.share).astype(int).tolist()
+        return counts
+
+    scores = np.stack(
+        [np.maximum(score(crossing, target, True), score(crossing, target, False)) for target in range(INSERTED + 1)]
+    )
+    variant = scores[VARIANT]
+    floor = np.maximum(np.maximum(crossing.mapped_score + 1, _LEAST_SCORE), reads.lengths[crossing.read] // 3)
+    split = fragments(crossing, (variant >= scores[FIRST_END:].max(axis=0, initial=0) + MARGIN) & (variant >= floor))
+    # A mate faces its anchor, so as sequenced it reads against the allele.
+    floor = np.maximum(np.maximum(mates.mapped_score - _MATE_SLACK, _LEAST_SCORE), reads.lengths[mates.read] // 3)
+    paired = fragments(mates, score(mates, PAST_FIRST + mates.end, mates.reverse) >= floor)
+    # A tandem duplication keeps the reference's sequence at both ends, so there a read need not prefer it.
+    prefers = (scores[FIRST_END : FIRST_END + 2] >= variant + MARGIN) | alleles.tandem[crossing.junction]
+    reference = [tally(fragments(crossing, (crossing.end == end) & prefers[end])) for end in (0, 1)]
+    columns = tally(split), tally(split, paired), *reference, alleles.spanning.tolist(), alleles.opposite.tolist()
+    return Supports(
+        {
+            key: Support(reads, total - reads, [first, second], spanning, opposite)
+            for key, reads, total, first, second, spanning, opposite in zip(alleles.keys, *columns, strict=True)
+        }
+    )

@@ -1,0 +1,219 @@
+"""Events as VCF records and BEDPE rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import gpukit
+from gpukit.formats._annotation import Genes
+from gpukit.formats._bedpe import Place, Row
+from gpukit.formats._reference import reverse_complement
+from gpukit.formats._vcf import Field, Header, Record, Value, escape
+from gpukit.sv._calls import FILTERS, Call, Finding
+from gpukit.sv._event import ACROSS_ORIGIN, Event
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
+
+BEDPE_COLUMNS = (
+    "type",
+    "filter",
+    "length",
+    "genotype",
+    "allele_fraction",
+    "split_reads",
+    "pairs",
+    "copy_number",
+    "genes",
+)
+_OPEN_BASES = 300
+_ALTS = {"DEL": "Deletion", "DUP": "Duplication, in tandem if SVCLAIM has J", "INV": "Inversion", "INS": "Insertion"}
+_INFO = {
+    "SVTYPE": Field("1", "String", "DEL, DUP, INV, INS or BND"),
+    "END": Field("1", "Integer", "Last reference base of the event"),
+    "SVLEN": Field(".", "Integer", "Length: negative for a deletion, absent for an insertion of unknown length"),
+    "SVCLAIM": Field("1", "String", "What shows a DEL or DUP: D for depth, J for a junction, DJ for both"),
+    "IMPRECISE": Field("0", "Flag", "No read was found that crosses the break"),
+    "CIPOS": Field("2", "Integer", "Range of POS; of a precise event, that over which homology lets it slide"),
+    "CIEND": Field("2", "Integer", "Range of END"),
+    "HOMLEN": Field(".", "Integer", "Length of the homology at the junction"),
+    "HOMSEQ": Field(".", "String", "The homology at the junction"),
+    "SVINSSEQ": Field(".", "String", "Untemplated bases at the junction"),
+    "LEFT_SVINSSEQ": Field(".", "String", "Start of an insertion that was not assembled whole, after its TSD"),
+    "RIGHT_SVINSSEQ": Field(".", "String", "End of an insertion that was not assembled whole"),
+    "TSD": Field("1", "Integer", "Bases of the target site that flank an insertion on both sides"),
+    "SOURCE": Field("1", "String", "What an insertion copies, as contig:first-last:strand"),
+    "SOURCE_COPIES": Field("1", "Integer", "Places in the reference that fit as well as SOURCE, itself included"),
+    "RIGHT_JUNCTION": Field("2", "Integer", "POS and END by an inversion's other junction, where they differ"),
+    "MATEID": Field(".", "String", "ID of the other end of this junction"),
+    "EVENT": Field("1", "String", "Name of the event, the same in every sample and in all its breakends"),
+    "EVENTTYPE": Field("1", "String", "What breakends mean together"),
+    "GENES": Field(".", "String", "Genes that are lost, gained or cut; percent-encoded"),
+}
+_FORMATS = {
+    "GT": Field("1", "String", "Genotype"),
+    "GQ": Field("1", "Integer", "Genotype quality"),
+    "AF": Field("A", "Float", "Allele fraction"),
+    "AD": Field("R", "Integer", "Fragments of each allele that AF was worked out from, summed over the junctions"),
+    "SR": Field("1", "Integer", "Fragments with a read that crosses a junction"),
+    "PR": Field("1", "Integer", "Other fragments with a read on either side of a junction"),
+    "CN": Field("1", "Float", "Copy number by depth"),
+    "FT": Field("1", "String", "Filters of the sample's own call; absent if it has none of this event"),
+}
+
+
+@dataclass(frozen=True)
+class Speller:
+    genome: Genome
+    genes: Genes | None
+
+    def header(self, samples: Sequence[str]) -> Header:
+        reference = self.genome.reference
+        contigs = dict(zip(reference.names, reference.lengths.tolist(), strict=True))
+        return Header(f"gpukit {gpukit.__version__}", contigs, _ALTS, FILTERS, _INFO, _FORMATS, samples)
+
+    def genes_hit(self, event: Event) -> list[str]:
+        if self.genes is None:
+            return []
+        if event.changes_depth or (event.kind == "INS" and event.end > event.start):
+            spans = [(event.contig, event.start, event.end)]
+        elif event.meaning == ACROSS_ORIGIN:
+            low, high = sorted(place.position for place in event.breaks)
+            spans = [(event.contig, high, self.genome.length(event.contig)), (event.contig, 0, low)]
+        else:
+            spans = [(place.contig, place.position, place.position) for place in event.breaks]
+        return list(dict.fromkeys(name for span in spans for name in self.genes.overlapping(*span)))
+
+    def in_order(self, records: Iterable[Record]) -> list[Record]:
+        return sorted(records, key=lambda record: (self.genome.reference.index_of[record.contig], *record[1:3]))
+
+    def records(self, name: str, call: Call, samples: Sequence[tuple[Finding, list[str] | None]]) -> Iterator[Record]:
+        """`samples` holds each sample's finding, and the filters of its own call if it has one."""
+        event, names = call.event, self.genome.reference.names
+        values = [_sample_values(*sample) for sample in samples]
+        common: dict[str, Value] = {"EVENT": name, "GENES": [escape(gene) for gene in self.genes_hit(event)]}
+        alleles = self._breakends(name, event) if event.kind == "BND" else [self._interval(name, call)]
+        for contig, position, label, reference, alternative, info in alleles:
+            info = {"SVTYPE": event.kind} | info | common
+            yield Record(
+                names[contig], position, label, reference, alternative, call.finding.quality, call.filters, info, values
+            )
+
+    def rows(self, name: str, call: Call) -> Iterator[Row]:
+        """One for each junction; an insertion has its site as both places."""
+        event, finding = call.event, call.finding
+        further = (
+            *(event.kind, ";".join(call.filters) or "PASS", event.length, finding.genotype, finding.fraction),
+            *(*finding.counts[:2], finding.copy_number, ",".join(map(escape, self.genes_hit(event)))),
+        )
+        if event.kind in ("BND", "INV"):
+            for junction in (side.junction for side in event.sides):
+                far = junction.flipped() if junction.second else None
+                places = [self._place(view.first, _slide(view)) if view else Place() for view in (junction, far)]
+                yield Row(places[0], places[1], name, finding.quality, further)
+            return
+        sides = (RIGHT, LEFT) if event.kind == "DUP" else (LEFT, RIGHT)
+        first = self._place(End(event.contig, event.start, sides[0]), event.start_range)
+        second = self._place(
+            End(event.contig, event.end, sides[1]), event.end_range if event.changes_depth else event.start_range
+        )
+        yield Row(first, second, name, finding.quality, further)
+
+    def _place(self, end: End, span: tuple[int, int]) -> Place:
+        """The bases that may be the last one kept. A plus strand keeps what lies to the left."""
+        base, last = _base_of(end) - 1, self.genome.length(end.contig) - 1
+        low, high = (min(max(base + shift, 0), last) for shift in span)
+        return Place(self.genome.reference.names[end.contig], low, high + 1, "+" if end.side == LEFT else "-")
+
+    def _interval(self, name: str, call: Call) -> tuple[int, int, str, str, str, dict[str, Value]]:
+        event, reference = call.event, self.genome.reference
+        position = max(event.start, 1)
+        base = reference.fetch(event.contig, position - 1, position)
+        alleles = base.decode(), f"<{event.kind}>"
+        info: dict[str, Value] = {
+            "END": max(event.end, position),
+            "SVLEN": event.length and event.length * (-1 if event.kind == "DEL" else 1),
+            "IMPRECISE": not event.precise,
+            "CIPOS": event.start_range,
+            "CIEND": event.end_range if event.kind != "INS" else None,
+        }
+        if event.changes_depth:
+            info["SVCLAIM"] = "D" if not event.sides else "DJ" if call.depth_agrees else "J"
+        if event.sides and event.precise:
+            info |= {"HOMLEN": len(event.homology), "HOMSEQ": event.homology.decode()}
+        if event.kind != "INS":
+            info["SVINSSEQ"] = event.inserted.decode()
+        elif event.inserted and event.start:
+            alleles = reference.fetch(event.contig, position - 1, event.end).decode(), (base + event.inserted).decode()
+        info |= {"LEFT_SVINSSEQ": event.tips[0].decode(), "RIGHT_SVINSSEQ": event.tips[1].decode()}
+        info["TSD"] = event.duplicated or None
+        if source := event.source:
+            info["SOURCE"] = f"{escape(reference.names[source.contig])}:{source.start + 1}-{source.end}:{source.strand}"
+            info["SOURCE_COPIES"] = source.copies
+        if event.kind == "INV" and (other := event.sides[1].junction).second and not other.uncertainty:
+            ends = other.first.position - other.homology, other.second.position + other.homology
+            info["RIGHT_JUNCTION"] = ends if ends != (event.start, event.end) else None
+        return event.contig, position, name, *alleles, info
+
+    def _breakends(self, name: str, event: Event) -> Iterator[tuple[int, int, str, str, str, dict[str, Value]]]:
+        names, number = self.genome.reference.names, 0
+        for junction in (side.junction for side in event.sides):
+            slide = _slide(junction)
+            if junction.second is None or (junction.repeat and not junction.resolved and len(event.sides) == 1):
+                mates = [(junction.first, None, (junction.onward or junction.inserted)[:_OPEN_BASES], slide)]
+            else:
+                # Mates must name each other, so only the first is as far back as homology allows.
+                back = slide if junction.uncertainty else (-slide[1], -slide[0])
+                back = back if junction.second.side == junction.first.side else (-back[1], -back[0])
+                mates = [
+                    (junction.first, junction.second, junction.inserted, slide),  # type: ignore[list-item]
+                    (junction.second, junction.first, reverse_complement(junction.inserted), back),  # type: ignore[list-item]
+                ]
+            for index, (end, mate, inserted, span) in enumerate(mates):
+                position = _base_of(end)
+                base = self.genome.reference.fetch(end.contig, position - 1, position).decode()
+                link = "."
+                if mate is not None:
+                    bracket = "]" if mate.side == LEFT else "["
+                    link = f"{bracket}{names[mate.contig]}:{_base_of(mate)}{bracket}"
+                forward = end.side == LEFT
+                allele = (
+                    base + inserted.decode() + link if forward else link + reverse_complement(inserted).decode() + base
+                )
+                info: dict[str, Value] = {"IMPRECISE": junction.uncertainty > 0, "CIPOS": span}
+                if not junction.uncertainty:
+                    low = end.position + span[0]
+                    homology = self.genome.reference.fetch(end.contig, low, low + junction.homology)
+                    info |= {"HOMLEN": junction.homology, "HOMSEQ": homology.decode()}
+                info["MATEID"] = mate and f"{name}_{number + 2 - index}"
+                yield (
+                    end.contig,
+                    position,
+                    f"{name}_{number + 1 + index}",
+                    base,
+                    allele,
+                    info | {"EVENTTYPE": event.meaning.replace(" ", "_")},
+                )
+            number += len(mates)
+
+
+def _base_of(end: End) -> int:
+    """The last base that is kept, 1-based."""
+    return max(end.position + (end.side == RIGHT), 1)
+
+
+def _slide(junction: Junction) -> tuple[int, int]:
+    """The range of the first end."""
+    slack = junction.homology + junction.uncertainty
+    return (0, slack) if junction.first.side == LEFT else (-slack, 0)
+
+
+def _sample_values(finding: Finding, filters: list[str] | None) -> dict[str, Value]:
+    counts = finding.counts
+    return {
+        "GT": str(finding.genotype),
+        "GQ": finding.genotype.quality,
+        "AF": finding.fraction,
+        "AD": (counts.reference, counts.variant),
+        "SR": counts.split,
+        "PR": counts.pairs,
+        "CN": finding.copy_number,
+        "FT": None if filters is None else ";".join(filters) or "PASS",
+    }
