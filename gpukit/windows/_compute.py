@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gpukit.windows._keys import from_keys, to_keys
+from gpukit.windows._keys import from_keys, to_float64, to_keys
 from gpukit.windows._layout import Layout
-from gpukit.windows._request import EXTREMES, MOMENTS, Request, Statistic
+from gpukit.windows._request import EXTREMES, MOMENTS, QUANTILES, Request, Statistic
 
 Array = Any  # of NumPy or of CuPy
 
@@ -35,6 +35,9 @@ class Backend(Protocol):
         """Fill any of sum, mean, var and std. `counts` replaces the windows' lengths as the divisor."""
 
     def extreme(self, values: Array, layout: Layout, largest: bool, output: Array) -> None: ...
+
+    def quantile(self, values: Array, layout: Layout, fraction: float, output: Array) -> bool:
+        """A short cut for values that are `is_narrow`, as depths are. The result says whether it could be taken."""
 
     def ranking(self, keys: Array) -> Ranking: ...
 
@@ -64,7 +67,12 @@ def compute(
         largest = statistic.kind == "max"
         present = values if missing is None else _replaced(values, missing, -math.inf if largest else math.inf)
         backend.extreme(present, layout, largest, outputs[statistic])
-    if ranked := request.of_kind("median", "quantile", "mode"):
+    ranked = request.of_kind("mode")
+    for statistic in request.of_kind(*QUANTILES):
+        fraction = float(statistic.parameter)
+        if not (is_narrow(values.dtype) and backend.quantile(values, layout, fraction, outputs[statistic])):
+            ranked.append(statistic)
+    if ranked:
         _order_statistics(backend, values, layout, missing, {statistic: outputs[statistic] for statistic in ranked})
     for statistic in request.of_kind("above"):
         backend.moments(_above(xp, values, statistic.parameter), layout, None, {"sum": outputs[statistic]})
@@ -78,6 +86,11 @@ def compute(
         for output in outputs.values():
             if output.dtype.kind == "f":
                 output[too_few] = math.nan
+
+
+def is_narrow(dtype: np.dtype[Any]) -> bool:
+    """Whether these are integers whose differences are exact as float64: their median is their quantile 0.5."""
+    return dtype.kind != "f" and dtype.itemsize <= 4
 
 
 def _count(backend: Backend, flags: Array, layout: Layout) -> Array:
@@ -116,26 +129,29 @@ def _order_statistics(
             return
     ranking = backend.ranking(to_keys(values))
     last = ends - starts - 1
+
+    def select(ranks: Array) -> list[Array]:
+        return [to_float64(xp, from_keys(keys, dtype)) for keys in ranking.select(starts, ends, ranks)]
+
     for statistic, output in outputs.items():
         if statistic.kind == "mode":
             output[:] = from_keys(ranking.mode(starts, ends), dtype)
         elif statistic.kind == "median":
-            lower, upper = (from_keys(keys, dtype) for keys in ranking.select(starts, ends, last >> 1))
-            _midpoint(xp, lower, xp.where(last & 1, upper, lower), output)
+            lower, upper = select(last >> 1)
+            output[:] = _midpoint(xp, lower, xp.where(last & 1, upper, lower))
         else:
             place = last * float(statistic.parameter)
             ranks = place.astype(np.int64)
-            lower, upper = (from_keys(keys, dtype).astype(np.float64) for keys in ranking.select(starts, ends, ranks))
+            lower, upper = select(ranks)
             output[:] = _interpolated(xp, lower, upper, place - ranks)
 
 
 @np.errstate(invalid="ignore", over="ignore")
-def _midpoint(xp: Any, lower: Array, upper: Array, output: Array) -> None:
-    xp.add(lower, upper, out=output, dtype=np.float64)
-    output *= 0.5
-    if lower.dtype.kind == "f":
-        halves = lower.astype(np.float64) * 0.5 + upper.astype(np.float64) * 0.5  # where the sum overflows
-        output[:] = _one_nan(xp, xp.where(xp.isinf(output), halves, output))
+def _midpoint(xp: Any, lower: Array, upper: Array) -> Array:
+    middle = (lower + upper) * 0.5
+    if xp.isfinite(middle).all():
+        return middle
+    return _one_nan(xp, xp.where(xp.isinf(middle), lower * 0.5 + upper * 0.5, middle))  # the sum may have overflowed
 
 
 @np.errstate(invalid="ignore", over="ignore")
@@ -159,7 +175,7 @@ def _integer_range(dtype: np.dtype[Any]) -> tuple[int, int]:
 def _above(xp: Any, values: Array, threshold: float) -> Array:
     if values.dtype.kind == "f":
         with np.errstate(over="ignore"):
-            return values > values.dtype.type(threshold)
+            return to_float64(xp, values) > float(values.dtype.type(threshold))
     least, most = _integer_range(values.dtype)
     if threshold < least:
         return xp.ones(len(values), np.bool_)
@@ -170,7 +186,7 @@ def _bin_numbers(xp: Any, values: Array, edges: Array) -> Array:
     """As in `numpy.histogram`, a bin holds its left edge, and the last its right edge too."""
     bin_count = len(edges) - 1
     if values.dtype.kind == "f":
-        values, edges = values.astype(np.float64, copy=False), edges.astype(np.float64)
+        values, edges = to_float64(xp, values), edges.astype(np.float64)
         lefts, beyond = edges[:-1], ~(values <= edges[-1])
     else:
         # Whole edges of the values' own type, since comparing as floats would round large integers.

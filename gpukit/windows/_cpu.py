@@ -79,6 +79,9 @@ class CpuBackend:
         if found is not output:
             output[:] = from_keys(found, values.dtype)
 
+    def quantile(self, values: Array, layout: Layout, fraction: float, output: Array) -> bool:
+        return False
+
     def ranking(self, keys: Array) -> "_Codes":
         return _Codes(keys)
 

@@ -2,22 +2,34 @@
 
 import struct
 from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import cupy
 import numpy as np
 
 from gpukit.device._cuda import current_target, multiprocessor_count
 from gpukit.windows._budget import piece_limits
-from gpukit.windows._compute import Array, compute
+from gpukit.windows._compute import Array, compute, is_narrow
 from gpukit.windows._fixed_point import FixedPoint, overflow_error
 from gpukit.windows._layout import Layout
-from gpukit.windows._programs import FAN_OUT, Plan, Totals, compiled, extreme_totals, moment_totals, plan
-from gpukit.windows._request import EXTREMES, MOMENTS, Request, Statistic
+from gpukit.windows._programs import (
+    FAN_OUT,
+    Plan,
+    QuantilePlan,
+    Totals,
+    compiled,
+    extreme_totals,
+    moment_totals,
+    plan,
+    quantile_plan,
+)
+from gpukit.windows._request import EXTREMES, MOMENTS, QUANTILES, Request, Statistic
 from gpukit.windows._wavelet import Wavelet, WaveletRanking
 
 RESIDENT_STRIDE = 1 << 25  # values in a piece, where a statistic needs working memory
 
 _LARGEST_USUAL_COUNT = 2**25 - 1  # see `quotient` in moments.cuh
+_NULL = np.uint64(0)
 
 
 def run_resident(values: Array, layout: Layout, request: Request, device_memory: int | None) -> dict[Statistic, Array]:
@@ -25,8 +37,11 @@ def run_resident(values: Array, layout: Layout, request: Request, device_memory:
         outputs = request.allocate(cupy, layout.count, values.dtype)
         if not layout.count:
             return outputs
-        in_place = len(request.of_kind(*MOMENTS, *EXTREMES)) == len(outputs) and values.dtype.kind != "f"
-        if in_place and values.flags.c_contiguous and device_memory is None:
+        if (
+            values.flags.c_contiguous
+            and device_memory is None
+            and not needs_working_memory(request, values.dtype, layout)
+        ):
             compute(GpuBackend(), values, layout, request, outputs)
             return outputs
         budget = device_memory or free_memory()
@@ -34,6 +49,13 @@ def run_resident(values: Array, layout: Layout, request: Request, device_memory:
             parts = {statistic: output[piece.windows] for statistic, output in outputs.items()}
             compute(GpuBackend(), cupy.ascontiguousarray(values[piece.values]), piece.layout, request, parts)
         return outputs
+
+
+def needs_working_memory(request: Request, dtype: np.dtype[Any], layout: Layout) -> bool:
+    others = [statistic for statistic in request.statistics if statistic.kind not in MOMENTS + EXTREMES]
+    if others and all(statistic.kind in QUANTILES for statistic in others) and is_narrow(dtype):
+        return quantile_plan(dtype, layout.size, layout.step, current_target()) is None
+    return bool(others) or dtype.kind == "f"
 
 
 def free_memory() -> int:
@@ -49,8 +71,6 @@ class GpuBackend:
     xp = cupy
 
     def moments(self, values: Array, layout: Layout, counts: Array | None, outputs: Mapping[str, Array]) -> None:
-        if values.dtype == np.float16:
-            values = values.astype(np.float32)
         dtype, spread = values.dtype, "var" in outputs or "std" in outputs
         floating = dtype.kind == "f"
         arrays = [outputs.get(kind) for kind in MOMENTS]
@@ -78,12 +98,13 @@ class GpuBackend:
             run(moment_totals(dtype, 1, 2))
 
     def extreme(self, values: Array, layout: Layout, largest: bool, output: Array) -> None:
-        if values.dtype == np.float16:
-            wider = cupy.empty(len(output), np.float32)
-            self.extreme(values.astype(np.float32), layout, largest, wider)
-            output[:] = wider
-        else:
-            _slide(extreme_totals(values.dtype, largest), values, layout, _by_value("Q", _address(output)))
+        _slide(extreme_totals(values.dtype, largest), values, layout, _by_value("Q", _address(output)))
+
+    def quantile(self, values: Array, layout: Layout, fraction: float, output: Array) -> bool:
+        if chosen := quantile_plan(values.dtype, layout.size, layout.step, current_target()):
+            source = _Source.of(values, layout, chosen.tile_windows)
+            _launch_tiles(chosen, "quantile_windows", source, np.int32(chosen.tile_windows), fraction, output)
+        return chosen is not None
 
     def ranking(self, keys: Array) -> WaveletRanking:
         return WaveletRanking(keys)
@@ -104,32 +125,40 @@ def _bit_range(values: Array) -> tuple[int, int]:
 def _slide(totals: Totals, values: Array, layout: Layout, task: Array) -> None:
     """One launch for all contigs, after those of the pyramid where windows are long."""
     chosen = plan(totals, layout.size, layout.step, current_target())
-    pyramid = _pyramid(chosen, totals.total_bytes, values, task) if chosen.pyramid else None
-    tile_windows = chosen.tiling.windows if chosen.tiling else 1
-    runs, tiles = None, -(-layout.count // tile_windows)
-    if len(layout.begins) > 1:
-        table = np.zeros((len(layout.firsts), 4), np.int64)
-        table[:-1, 0], table[:-1, 1], table[:, 2] = layout.begins, layout.ends, layout.firsts
-        table[1:, 3] = np.cumsum(-(-np.diff(layout.firsts) // tile_windows))
-        runs, tiles = cupy.asarray(table), int(table[-1, 3])
-    source = _by_value(
-        "3Q7q2i",
-        *map(_address, (values, pyramid, runs)),
-        *(len(values), len(layout.begins), layout.count),
-        *(layout.begins[0], layout.ends[0], 0, 0),
-        *(layout.size, layout.step),
-    )
+    pyramid = _pyramid(chosen, totals.total_bytes, values, task) if chosen.pyramid else _NULL
+    source = _Source.of(values, layout, chosen.tiling.windows if chosen.tiling else 1)
     if chosen.tiling:
-        launch = compiled(chosen.program, "tiled_windows", chosen.shared_bytes)
-        arguments = (source, _by_value("7iI", *chosen.tiling), task)
-        launch((tiles,), (chosen.threads,), arguments, shared_mem=chosen.shared_bytes)
+        _launch_tiles(chosen, "tiled_windows", source, pyramid, _by_value("7iI", *chosen.tiling), task)
     else:
-        _launch_warps(chosen, "sparse_windows", layout.count, source, task)
+        _launch_warps(chosen, "sparse_windows", layout.count, source.argument, pyramid, task)
+
+
+class _Source(NamedTuple):
+    argument: Array  # the Source of runs.cuh
+    tiles: int
+    runs: Array | None  # kept until the launch is queued
+
+    @classmethod
+    def of(cls, values: Array, layout: Layout, tile_windows: int) -> "_Source":
+        runs, tiles = None, -(-layout.count // tile_windows)
+        if len(layout.begins) > 1:
+            table = np.zeros((len(layout.firsts), 4), np.int64)
+            table[:-1, 0], table[:-1, 1], table[:, 2] = layout.begins, layout.ends, layout.firsts
+            table[1:, 3] = np.cumsum(-(-np.diff(layout.firsts) // tile_windows))
+            runs, tiles = cupy.asarray(table), int(table[-1, 3])
+        counts, run = (len(values), len(layout.begins), layout.count), (layout.begins[0], layout.ends[0], 0, 0)
+        argument = _by_value("2Q7q2i", _address(values), _address(runs), *counts, *run, layout.size, layout.step)
+        return cls(argument, tiles, runs)
+
+
+def _launch_tiles(chosen: Plan | QuantilePlan, name: str, source: _Source, *arguments: Array) -> None:
+    launch = compiled(chosen.program, name, chosen.shared_bytes)
+    launch((source.tiles,), (chosen.threads,), (source.argument, *arguments), shared_mem=chosen.shared_bytes)
 
 
 def _pyramid(chosen: Plan, total_bytes: int, values: Array, task: Array) -> Array:
     pyramid = cupy.empty((len(values) // (FAN_OUT - 1) + 1, total_bytes), np.uint8)
-    below, level, groups = np.uint64(0), pyramid, len(values)
+    below, level, groups = _NULL, pyramid, len(values)
     while groups := groups // FAN_OUT:
         _launch_warps(chosen, "build_level", groups, values, below, level, groups, task)
         below, level = level, level[groups:]

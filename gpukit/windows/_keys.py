@@ -25,6 +25,14 @@ def from_keys(keys: Any, dtype: np.dtype[Any]) -> Any:
     return keys.astype(dtype, copy=False)
 
 
+def to_float64(xp: Any, values: Any) -> Any:
+    wide = values.astype(np.float64, copy=False)
+    if xp is np or values.dtype != np.float32:
+        return wide
+    # CuPy's kernels take a subnormal float32 for zero.
+    return xp.where(wide == 0, _mirror_negatives(values.view(np.int32)) * 2.0**-149, wide)
+
+
 def _mirror_negatives(bits: Any) -> Any:
     """Turns sign and magnitude into two's complement, and back."""
     signs = bits >> (8 * bits.itemsize - 1)

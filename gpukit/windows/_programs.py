@@ -2,6 +2,7 @@
 
 import functools
 import threading
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ LOADS = 16
 
 _TILE_VALUES = 1 << 15  # enough to repay a block's start, and few enough to keep all multiprocessors busy to the end
 _HALO_SHARE = 8  # a tile advances by at least this many windows' lengths, if they fit
-_STATIC_SHARED_BYTES = 6 << 10
+_QUANTILE_THREADS = (256, 512, 1024)
+_QUANTILE_ITEMS = 14  # with 256 threads, 32 levels fit any card
 
 _compiling = threading.Lock()
 
@@ -51,19 +53,18 @@ class Plan(NamedTuple):
 
 @functools.cache
 def moment_totals(dtype: np.dtype[Any], limbs: int, square_limbs: int, watched: bool = False) -> Totals:
-    defines = {"FLOATING": int(dtype.kind == "f"), "LIMBS": limbs, "SQUARE_LIMBS": square_limbs}
-    defines |= {"WATCHED": int(watched), "INVERTIBLE": 1}
+    defines = {"LIMBS": limbs, "SQUARE_LIMBS": square_limbs, "WATCHED": int(watched), "INVERTIBLE": 1}
     return Totals("moments.cuh", dtype, 8 * (limbs + square_limbs), tuple(defines.items()))
 
 
 @functools.cache
 def extreme_totals(dtype: np.dtype[Any], largest: bool) -> Totals:
     if dtype.kind == "f":
-        loser = f"{'-' if largest else ''}__int_as_float(0x7f800000)"
+        loser = np.array(-np.inf if largest else np.inf, dtype).view(f"i{dtype.itemsize}").item()
     else:
         limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
-        loser = f"{(limits.min if largest else limits.max) % 2**64}ull"
-    defines = (("LARGEST", int(largest)), ("LOSER", loser), ("INVERTIBLE", 0))
+        loser = limits.min if largest else limits.max
+    defines = (("LARGEST", int(largest)), ("LOSER", f"{loser % 2**64}ull"), ("INVERTIBLE", 0))
     return Totals("extremes.cuh", dtype, max(dtype.itemsize, 4), defines)
 
 
@@ -71,8 +72,7 @@ def extreme_totals(dtype: np.dtype[Any], largest: bool) -> Totals:
 def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
     threads, items, blocks = _block_shape(totals, size // step, step, target)
     defines = {"THREADS": threads, "ITEMS": items, "BLOCKS": blocks, "UNIT_STEP": int(step == 1), "LOADS": LOADS}
-    source = _source(totals.header) + '#line 1 "tiles.cu"\n' + _source("tiles.cu")
-    program = Program(totals.header, source, (("VALUE", _c_type(totals.dtype)), *totals.defines, *defines.items()))
+    program = _program((totals.header, "tiles.cu"), totals.dtype, dict(totals.defines) | defines)
     stage = threads * LOADS
     if step > stage // 4:
         return Plan(program, threads, 0, None, size > min(4 * step, 32 * FAN_OUT))
@@ -112,13 +112,40 @@ def _block_shape(totals: Totals, whole_cells: int, step: int, target: Target) ->
         items = 5 if whole_cells <= 128 else 9
     threads = 256
     stage_bytes = 0 if step == 1 else 3 * LOADS * totals.dtype.itemsize // 2  # for each thread, with padding
-    room = min(target.shared_bytes, 80 << 10) - _STATIC_SHARED_BYTES
-    while threads * (items * totals.total_bytes + stage_bytes) > room:
+    room = min(target.shared_bytes, 75 << 10)
+    while threads * (items * totals.total_bytes + stage_bytes) + static_shared_bytes(totals, threads) > room:
         if items > 5 or threads == 32:
             items -= 2
         else:
             threads //= 2
     return threads, items, 3 if totals.total_bytes <= 16 else 1
+
+
+def static_shared_bytes(totals: Totals, threads: int) -> int:
+    """A bound on what tiles.cu declares itself."""
+    return (2 * threads // 32 + (2 * threads if totals.header == "extremes.cuh" else 0)) * totals.total_bytes + 32
+
+
+class QuantilePlan(NamedTuple):
+    program: Program
+    threads: int
+    shared_bytes: int
+    tile_windows: int
+
+
+@functools.lru_cache(1024)
+def quantile_plan(dtype: np.dtype[Any], size: int, step: int, target: Target) -> QuantilePlan | None:
+    """The smallest tile of which windows overlap only a little, or the largest; None if the windows are too long."""
+    chosen = None
+    for threads in _QUANTILE_THREADS:
+        capacity = threads * _QUANTILE_ITEMS
+        shared_bytes = 4 * capacity + 8 * (capacity // 32 + 1) * 8 * dtype.itemsize  # keys, and a level for each bit
+        if shared_bytes + 1024 <= target.shared_bytes and size <= capacity - capacity // 16:
+            program = _program(("quantiles.cu",), dtype, {"THREADS": threads, "ITEMS": _QUANTILE_ITEMS})
+            chosen = QuantilePlan(program, threads, shared_bytes, (capacity - size) // step + 1)
+            if size <= capacity // 3:
+                break
+    return chosen
 
 
 @functools.cache
@@ -137,7 +164,8 @@ def _source(name: str) -> str:
     return Path(__file__).with_name(name).read_text(encoding="utf-8")
 
 
-def _c_type(dtype: np.dtype[Any]) -> str:
-    if dtype.kind == "f":
-        return "float" if dtype.itemsize == 4 else "double"
-    return f"{'i' if dtype.kind == 'i' else 'u'}{8 * dtype.itemsize}"
+def _program(files: tuple[str, ...], dtype: np.dtype[Any], defines: Mapping[str, int | str]) -> Program:
+    """Floats come as the integers that hold their bits."""
+    source = "".join(f'#line 1 "{name}"\n{_source(name)}' for name in ("runs.cuh", *files))
+    value = f"{'i' if dtype.kind in 'if' else 'u'}{8 * dtype.itemsize}"
+    return Program(files[0], source, (("VALUE", value), ("FLOATING", int(dtype.kind == "f")), *defines.items()))

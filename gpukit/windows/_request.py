@@ -13,7 +13,8 @@ from gpukit.windows._layout import at_least_one
 
 MOMENTS = ("sum", "mean", "var", "std")
 EXTREMES = ("min", "max")
-RANKED = ("median", "quantile", "mode", "histogram")
+QUANTILES = ("median", "quantile")
+RANKED = (*QUANTILES, "mode", "histogram")
 CHOICES = "sum, mean, var, std, min, max, median, mode, histogram, quantile:Q (Q from 0 to 1), above:THRESHOLD"
 
 _PLAIN = (*MOMENTS, *EXTREMES, "median", "mode", "histogram")
@@ -75,7 +76,7 @@ def _statistic(name: object) -> Statistic:
     if isinstance(name, str):
         kind, colon, text = name.strip().lower().partition(":")
         if kind in _PLAIN and not colon:
-            return Statistic(name, kind)
+            return Statistic(name, kind, 0.5 if kind == "median" else 0)
         if kind == "quantile":
             if not 0 <= (fraction := _number(text)) <= 1:
                 raise InputError(f"The statistic {name!r} needs a fraction from 0 to 1, as in 'quantile:0.9'.")

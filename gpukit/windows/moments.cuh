@@ -1,9 +1,7 @@
 // Totals for sum, mean, variance and standard deviation, in the exact arithmetic of _fixed_point.py.
 //
-// Macros: VALUE, FLOATING; LIMBS and SQUARE_LIMBS (0 for none), the 64-bit words in the two sums; WATCHED, if the
-// squares may not fit, in which case the kernels report a value that is too large.
-typedef VALUE Value;
-constexpr bool SIGNED = Value(-1) < Value(0);
+// Macros: FLOATING, if Value is the signed integer that holds a float's bits; LIMBS and SQUARE_LIMBS (0 for none), the
+// 64-bit words in the two sums; WATCHED, if the squares may not fit: the kernels then report a value that is too large.
 constexpr Value NEUTRAL = 0;
 constexpr int UNROLL = LIMBS <= 2 ? 32 : 1;  // wide numbers live in local memory, in short code
 
@@ -81,12 +79,14 @@ DEVICE double quotient(double dividend, double divisor, double reciprocal) {
 }
 
 // The size of a finite float as an odd number and an exponent of two; 0 for zero.
-DEVICE u64 decoded(double value, int& exponent) {
-    u64 bits = __double_as_longlong(value), hidden = 1ull << 52;
-    int biased = bits >> 52 & 0x7ff;
-    u64 mantissa = (bits & (hidden - 1)) | (biased ? hidden : 0);
-    int zeros = __ffsll(mantissa | hidden) - 1;
-    exponent = max(biased, 1) - 1075 + zeros;
+DEVICE u64 decoded(Value bits, int& exponent) {
+    constexpr int FRACTION = sizeof(Value) == 8 ? 52 : sizeof(Value) == 4 ? 23 : 10;
+    constexpr int BIAS = (1 << (sizeof(Value) == 8 ? 10 : sizeof(Value) == 4 ? 7 : 4)) - 1;
+    constexpr u64 HIDDEN = 1ull << FRACTION;
+    int biased = bits >> FRACTION & (2 * BIAS + 1);
+    u64 mantissa = (bits & (HIDDEN - 1)) | (biased ? HIDDEN : 0);
+    int zeros = __ffsll(mantissa | HIDDEN) - 1;
+    exponent = max(biased, 1) - BIAS - FRACTION + zeros;
     return mantissa >> zeros;
 }
 
@@ -150,6 +150,16 @@ DEVICE void report(u32 seen, const Task& task) {
     if (WATCHED && seen & task.too_large) *task.trouble = 1;
 }
 
+#if SQUARE_LIMBS
+// n * Q - S * S, of which the first product is never the smaller.
+DEVICE Rounded spread_of(const Total& total, u32 count) {
+    u64 squares = total.squares.word[0], sum = total.sum.word[0];
+    if (SQUARE_LIMBS == 1 && !__umul64hi(squares, count)) return {double(squares * count - sum * sum), 0};
+    Wide<LIMBS> size = magnitude(total.sum);
+    return rounded(product<2 * LIMBS>(total.squares, Wide<1>{count}) - product<2 * LIMBS>(size, size));
+}
+#endif
+
 DEVICE void write(const Total& total, i64 window, i32 length, const Task& task) {
     u32 count = FLOATING && task.counts ? task.counts[window] : length;
     bool usual = count == task.usual_count;
@@ -172,8 +182,7 @@ DEVICE void write(const Total& total, i64 window, i32 length, const Task& task) 
         }
     }
 #if SQUARE_LIMBS
-    Wide<LIMBS> size = magnitude(total.sum);
-    Rounded spread = rounded(product<2 * LIMBS>(total.squares, Wide<1>{count}) - product<2 * LIMBS>(size, size));
+    Rounded spread = spread_of(total, count);
     if (FLOATING) spread.exponent += 2 * task.unit;
     divisor *= divisor;
     double variance = usual ? quotient(spread.head, divisor, task.squared_reciprocal) : spread.head / divisor;

@@ -1,27 +1,13 @@
-// Totals of windows, for the Total of moments.cuh or extremes.cuh, which comes before this file.
+// Totals of windows, for the Total of moments.cuh or extremes.cuh, which comes after runs.cuh and before this file.
 //
 // A cell is `step` values. Where windows end inside a cell it has two panes, otherwise it is one, so that a window is
 // a fixed number of whole panes. A block reduces the panes of a tile of windows into shared memory, scans them, and
 // makes each window from a few scanned totals. If the windows are too long for that, the tile leaves out a gap that
 // all of them contain, and adds the gap's total to each.
 //
-// Macros: THREADS; ITEMS, the panes for each thread, odd so that threads meet in no bank; UNIT_STEP; LOADS, the values
-// that a thread has in flight; INVERTIBLE, if totals can be subtracted.
-constexpr int WARPS = THREADS / 32;
+// Macros: ITEMS, the panes for each thread, odd so that threads meet in no bank; UNIT_STEP; LOADS, the values that a
+// thread has in flight; BLOCKS, for a multiprocessor; INVERTIBLE, if totals can be subtracted.
 constexpr int FAN_OUT = 512;  // of the pyramid: its levels hold the totals of ever larger aligned groups
-
-struct Run {  // of one contig's windows
-    i64 begin, end, first_window, first_tile;
-};
-
-struct Source {
-    const Value* values;
-    const Total* pyramid;  // null where ranges are short enough to read
-    const Run* runs;       // and one more, for the counts; null if there is only `run`
-    i64 length, run_count, window_count;
-    Run run;
-    i32 size, step;
-};
 
 struct Tiling {
     i32 windows;      // in a tile
@@ -52,20 +38,6 @@ DEVICE Total lanes_total(Total total, int lanes) {
     return total;
 }
 
-// The last run whose `first` is not past `number`; `stop` becomes the window after its last.
-DEVICE Run find_run(const Source& source, i64 Run::*first, i64 number, i64& stop) {
-    stop = source.window_count;
-    if (!source.runs) return source.run;
-    i64 low = 0, high = source.run_count;
-    while (high - low > 1) {
-        i64 middle = (low + high) / 2;
-        if (source.runs[middle].*first <= number) low = middle;
-        else high = middle;
-    }
-    stop = source.runs[low + 1].first_window;
-    return source.runs[low];
-}
-
 // One thread's share of the total of `count` values that TEAM threads read together.
 template <int TEAM> DEVICE Total share_of_values(const Value* values, i32 count, const Task& task, u32& seen) {
     Total total = nothing();
@@ -86,21 +58,24 @@ template <int TEAM> DEVICE Total share_of_totals(const Total* totals, i32 count)
 }
 
 // The same for any range, whose middle comes from the pyramid if there is one.
-template <int TEAM> DEVICE Total share_of_range(const Source& source, i64 begin, i64 end, const Task& task, u32& seen) {
+template <int TEAM>
+DEVICE Total share_of_range(const Source& source, const Total* pyramid, const Value* values, i32 count, const Task& task,
+                            u32& seen) {
+    i64 begin = values - source.values, end = begin + count;
     Total total = nothing();
     const Total* level = nullptr;
     for (i64 length = source.length;; length /= FAN_OUT) {
         i64 first_group = (begin + FAN_OUT - 1) / FAN_OUT, end_group = end / FAN_OUT;
-        bool last = !source.pyramid || first_group >= end_group;
+        bool last = !pyramid || first_group >= end_group;
 #pragma unroll 1
         for (int edge = 0; edge < 2 - last; edge++) {
             i64 from = edge ? end_group * FAN_OUT : begin;
-            i32 count = (edge || last ? end : first_group * FAN_OUT) - from;
+            count = (edge || last ? end : first_group * FAN_OUT) - from;
             total = total + (level ? share_of_totals<TEAM>(level + from, count)
                                    : share_of_values<TEAM>(source.values + from, count, task, seen));
         }
         if (last) return total;
-        level = level ? level + length : source.pyramid;
+        level = level ? level + length : pyramid;
         begin = first_group, end = end_group;
     }
 }
@@ -117,30 +92,26 @@ extern "C" __global__ void build_level(const Value* values, const Total* below, 
 }
 
 // A warp for each window, where the step is too long for tiles.
-extern "C" __global__ void __launch_bounds__(THREADS) sparse_windows(Source source, Task task) {
-    i64 window = i64(blockIdx.x) * WARPS + threadIdx.x / 32, stop;
+extern "C" __global__ void __launch_bounds__(THREADS) sparse_windows(Source source, const Total* pyramid, Task task) {
+    i64 window = i64(blockIdx.x) * WARPS + threadIdx.x / 32;
     if (window >= source.window_count) return;
-    Run run = find_run(source, &Run::first_window, window, stop);
-    i64 begin = run.begin + (window - run.first_window) * source.step, end = min(begin + source.size, run.end);
+    Tile tile = find_tile(source, window, 1);
+    i32 length = min(source.size, tile.length);
     u32 seen = 0;
-    Total total = lanes_total(share_of_range<32>(source, begin, end, task, seen), 32);
-    if (threadIdx.x % 32 == 0) write(total, window, end - begin, task);
+    Total total = lanes_total(share_of_range<32>(source, pyramid, tile.values, length, task, seen), 32);
+    if (threadIdx.x % 32 == 0) write(total, window, length, task);
     report(seen, task);
 }
 
-struct Tile {
-    const Value* values;
-    i64 first_window;
-    i32 length;  // values before the contig's end
-    i32 windows, cells;
-    i32 cell_panes, span;  // panes in a cell, and in a window
+struct PanedTile : Tile {
+    i32 cells, cell_panes, span;  // the last two count the panes in a cell, and in a window
 };
 
 #if UNIT_STEP
 typedef Value Item;  // a pane is one value, which takes less shared memory than its total
 DEVICE Total item_total(Item item, const Task& task) { return total_of(item, task); }
 
-DEVICE void load_panes(Item* panes, const Tile& tile, const Tiling& tiling, i32, const Task&, u32& seen) {
+DEVICE void load_panes(Item* panes, const PanedTile& tile, const Tiling& tiling, i32, const Task&, u32& seen) {
     const Value *left = tile.values + threadIdx.x, *right = left + tiling.gap;
     i32 left_count = tiling.windows - threadIdx.x, count = tile.cells - threadIdx.x;
     Value loaded[ITEMS];
@@ -170,7 +141,7 @@ DEVICE Total pane_total(const Value* cell, i32 begin, i32 end, i32 lanes, const 
 }
 
 // Values go through a stage behind the panes: all threads read them side by side, then a few add up each cell.
-DEVICE void load_panes(Item* panes, const Tile& tile, const Tiling& tiling, i32 step, const Task& task, u32& seen) {
+DEVICE void load_panes(Item* panes, const PanedTile& tile, const Tiling& tiling, i32 step, const Task& task, u32& seen) {
     Value* stage = (Value*)(panes + THREADS * ITEMS);
     i32 lanes = 1 << tiling.lane_bits;
     Value loaded[LOADS];
@@ -210,7 +181,7 @@ DEVICE void load_panes(Item* panes, const Tile& tile, const Tiling& tiling, i32 
 
 #if INVERTIBLE
 // Leaves the total of the panes before each one.
-DEVICE void scan_panes(Total* panes, const Tile&, const Task& task) {
+DEVICE void scan_panes(Total* panes, const PanedTile&, const Task& task) {
     __shared__ Total warp_totals[WARPS];
     int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     Item items[ITEMS];
@@ -234,7 +205,7 @@ DEVICE Total window_total(const Total* panes, i32 first, i32 span) { return pane
 #else
 // Leaves the total of the window that starts at each pane: the rest of one thread's panes, all those of some more
 // threads, and the first few of another. Windows too short to have those parts are left to `window_total`.
-DEVICE void scan_panes(Total* panes, const Tile& tile, const Task& task) {
+DEVICE void scan_panes(Total* panes, const PanedTile& tile, const Task& task) {
     __shared__ Total doubled[2][THREADS];
     Total own[ITEMS], *mine = panes + threadIdx.x * ITEMS;
 #pragma unroll
@@ -281,20 +252,14 @@ DEVICE Total window_total(const Total* panes, i32 first, i32 span) {
 }
 #endif
 
-extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) tiled_windows(Source source, Tiling tiling, Task task) {
+extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS)
+    tiled_windows(Source source, const Total* pyramid, Tiling tiling, Task task) {
     extern __shared__ __align__(16) u8 shared[];
     __shared__ Total gap_totals[WARPS];
     Total* panes = (Total*)shared;
 
-    i64 stop;
-    Run run = find_run(source, &Run::first_tile, blockIdx.x, stop);
     i32 step = UNIT_STEP ? 1 : source.step;
-    i64 skipped = (blockIdx.x - run.first_tile) * tiling.windows, origin = run.begin + skipped * step;
-    Tile tile;
-    tile.values = source.values + origin;
-    tile.first_window = run.first_window + skipped;
-    tile.length = min(run.end - origin, i64(0x7fffffff));
-    tile.windows = min(stop - tile.first_window, i64(tiling.windows));
+    PanedTile tile = {find_tile(source, blockIdx.x, tiling.windows)};
     tile.cell_panes = !UNIT_STEP && tiling.head ? 2 : 1;
     tile.cells = tile.windows + tiling.whole_cells + tile.cell_panes - 2;
     tile.span = (tiling.whole_cells + 1) * tile.cell_panes - 1;
@@ -302,8 +267,8 @@ extern "C" __global__ void __launch_bounds__(THREADS, BLOCKS) tiled_windows(Sour
     u32 seen = 0;
     load_panes((Item*)panes, tile, tiling, step, task, seen);
     if (tiling.gap) {
-        i64 begin = min(origin + tiling.windows * step, run.end), end = min(begin + tiling.gap, run.end);
-        Total total = lanes_total(share_of_range<THREADS>(source, begin, end, task, seen), 32);
+        i32 begin = min(tiling.windows * step, tile.length), count = min(tiling.gap, tile.length - begin);
+        Total total = lanes_total(share_of_range<THREADS>(source, pyramid, tile.values + begin, count, task, seen), 32);
         if (threadIdx.x % 32 == 0) gap_totals[threadIdx.x / 32] = total;
     }
     report(seen, task);

@@ -59,3 +59,7 @@ def statistic(name, window):
     if kind == "quantile":
         return np.quantile(window.astype(np.float64), float(parameter))
     return getattr(np, kind)(window if kind in ("min", "max") else window.astype(np.float64))
+
+
+def as_bytes(results):
+    return {name: result.tobytes() for name, result in results.items()}

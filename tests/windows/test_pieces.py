@@ -9,12 +9,9 @@ from hypothesis import strategies as st
 
 from gpukit import InputError
 from gpukit.windows import _cpu, _rolling, rolling, rolling_stream, window_bounds
+from tests.windows.oracle import as_bytes
 
 NAMES = ["sum", "mean", "std", "min", "median", "mode", "above:0"]
-
-
-def as_bytes(results):
-    return {name: result.tobytes() for name, result in results.items()}
 
 
 @given(

@@ -79,6 +79,12 @@ def test_floats_of_every_magnitude(device):
     assert rolling([1.7e308, 1.7e308], 2, stat="median", device=device).tolist() == [1.7e308]
 
 
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_subnormal_floats(device, dtype):
+    values = np.random.default_rng(8).integers(-9, 9, 40).astype(dtype) * np.finfo(dtype).smallest_subnormal
+    check(values, 5, 1, [*MOMENTS, *ORDERED, "above:0"], device)
+
+
 def test_float_sums_do_not_drift(device):
     values = np.random.default_rng(4).random(20_000)
     values[100] = 1e15
