@@ -170,8 +170,9 @@ def _control(name: str, rows_of: dict[str, list[_Row]]) -> str | None:
         if named not in rows_of:
             if named.lower() in _BLANKS:
                 continue
-            close = difflib.get_close_matches(named, rows_of, 1)
-            hint = f"Did you mean {close[0]!r}?" if close else "Add a row for it."
+            spellings = {sample.lower(): sample for sample in rows_of}
+            close = difflib.get_close_matches(named.lower(), spellings, 1)
+            hint = f"Did you mean {spellings[close[0]]!r}?" if close else "Add a row for it."
             raise InputError(f"{row.where}: the control {named!r} is no sample of this sheet. {hint}")
         if named == name:
             raise InputError(f"{row.where}: sample {name!r} is its own control. Leave the cell empty.")

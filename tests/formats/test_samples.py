@@ -68,7 +68,7 @@ def test_names_that_look_like_numbers_stay_text(sheet):
         ("sample,fq1,bam\na,a1.fq,c.bam\n", "needs either"),
         ("sample,fq1,fq2\na,,a2.fq\n", "needs either"),
         ("sample,fq1,fq2\na,a1.fq,./a1.fq\n", "twice"),
-        ("sample,fq1,control\na,a1.fq,Parent\nparent,a2.fq,\n", "control 'Parent' .* Did you mean 'parent'"),
+        ("sample,fq1,control\na,a1.fq,PARENT\nparent,a2.fq,\n", "control 'PARENT' .* Did you mean 'parent'"),
         ("sample,fq1,control\na,a1.fq,a\n", "its own control"),
         ("sample,fq1,control\na,a1.fq,b\na,a2.fq,c\nb,a1.fq\nc,a1.fq\n", "line 3: .* two controls"),
     ],

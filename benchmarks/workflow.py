@@ -1,0 +1,154 @@
+"""FASTQ to VCF by stage, on the CPU and the GPU, beside bwa with Delly and with dysgu.
+
+    python benchmarks/workflow.py FOLDER --megabases 5 --depth 30
+
+The genome is random, with a deletion, duplication or inversion every 50 kb. Peers are taken from the PATH, and left
+out if they are not there.
+"""
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pysam
+from isal import igzip
+
+from gpukit.device._choice import describe_gpus, gpu_problem
+from gpukit.pipeline._template import create
+
+CONTIG, SPACING, READ = 1_000_000, 50_000, 150
+LETTERS = np.frombuffer(b"ACGT", np.uint8)
+STAGES = {
+    "index": ["prepare_reference", "build_index"],
+    "map, sort, mark duplicates": ["split_lane", "map_chunk", "merge_alignments"],
+    "one pass over the BAM": ["survey"],
+    "windows": ["windows"],
+    "candidates": ["cut_candidates"],
+    "verify": ["verify"],
+    "genotype": ["cut_genotyping", "genotype"],
+    "write the VCF": ["write_calls"],
+}
+
+
+def simulate_contig(number: int, depth: float) -> tuple[bytes, bytes, bytes]:
+    """The FASTA record and both mates' gzipped FASTQ."""
+    random = np.random.default_rng(number)
+    contig = random.integers(4, size=CONTIG, dtype=np.uint8)
+    pieces = []
+    for index, block in enumerate(contig.reshape(-1, SPACING)):
+        before, event, after = np.split(block, [SPACING // 2, SPACING // 2 + random.integers(200, 5000)])
+        pieces += [before, [event[:0], np.tile(event, 2), 3 - event[::-1]][index % 3], after]
+    donor = np.lib.stride_tricks.sliding_window_view(np.concatenate(pieces), READ)
+    pairs = int(depth * len(donor) / (2 * READ))
+    starts = random.integers(len(donor) - 1000, size=pairs)
+    mates = np.stack(
+        [donor[starts], 3 - donor[starts + random.normal(400 - READ, 50, pairs).astype(int).clip(0), ::-1]]
+    )
+    mates[:, ::2] = mates[::-1, ::2].copy()
+    mates.ravel()[random.integers(mates.size, size=mates.size // 250)] ^= 1
+    names = np.char.add(f"@{number:04d}.", np.char.zfill(np.arange(pairs).astype(str), 7)).astype("S13")
+    line_end, rest = (
+        np.tile(np.frombuffer(text, np.uint8), (pairs, 1)) for text in (b"\n", b"\n+\n%b\n" % (b"I" * READ))
+    )
+    first, second = (
+        igzip.compress(np.hstack([names.view(np.uint8).reshape(pairs, -1), line_end, LETTERS[mate], rest]).tobytes(), 1)
+        for mate in mates
+    )
+    return b">chr%d\n%b\n" % (number + 1, LETTERS[contig].tobytes()), first, second
+
+
+def simulate(folder: Path, megabases: int, depth: float) -> None:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        contigs = list(pool.map(simulate_contig, range(megabases), [depth] * megabases))
+    for name, parts in zip(("ref.fa", "R1.fastq.gz", "R2.fastq.gz"), zip(*contigs, strict=True), strict=True):
+        (folder / name).write_bytes(b"".join(parts))
+    (folder / "samples.csv").write_text("sample,fq1,fq2\ns,R1.fastq.gz,R2.fastq.gz\n")
+
+
+def timed(folder: Path, command: str | list[str]) -> float:
+    started = time.perf_counter()
+    result = subprocess.run(command, cwd=folder, shell=isinstance(command, str), capture_output=True, text=True)
+    if result.returncode:
+        sys.exit(f"{command} failed:\n{result.stderr[-3000:]}")
+    return time.perf_counter() - started
+
+
+def passing(vcf: Path) -> int:
+    with pysam.VariantFile(str(vcf)) as file:
+        return sum("PASS" in record.filter for record in file)
+
+
+def job_seconds(folder: Path) -> Counter[str]:
+    seconds = Counter[str]()
+    for log in (folder / "results/_logs").rglob("*.log"):
+        seconds[log.name.partition(".")[0]] += sum(map(float, re.findall(r"finished in ([\d.]+) s", log.read_text())))
+    return seconds
+
+
+def run_gpukit(folder: Path, cores: int) -> list[str]:
+    """Mapping never uses the GPU, so it runs once. A stage's time is the sum over its jobs, start-up aside."""
+
+    def snakemake(device: str, target: str, *options: str) -> float:
+        settings = ["reference=ref.fa", "samples=samples.csv", f"device={device}"]
+        arguments = [target, *options, "--cores", str(cores), "--config", *settings]
+        return timed(folder, [sys.executable, "-m", "snakemake", *arguments])
+
+    lines = [f"gpukit, FASTQ to BAM, wall: {snakemake('cpu', 'results/s/alignments.bam'):.1f} s"]
+    for device in ["cpu"] if gpu_problem() else ["cpu", "gpu"]:
+        wall = snakemake(device, "results/cohort.vcf.gz", "--forcerun", "survey")
+        lines.append(
+            f"gpukit on the {device}, BAM to VCF, wall: {wall:.1f} s, {passing(folder / 'results/cohort.vcf.gz')} PASS"
+        )
+        seconds = job_seconds(folder)
+        lines += [f"  {stage}: {sum(seconds[rule] for rule in rules):.1f} s" for stage, rules in STAGES.items()]
+    return lines
+
+
+def run_peers(folder: Path, cores: int) -> list[str]:
+    if not (shutil.which("bwa") and shutil.which("samtools")):
+        return ["bwa or samtools is not on the PATH"]
+    mapping = rf"bwa mem -t {cores} -R '@RG\tID:s\tSM:s' ref.fa R1.fastq.gz R2.fastq.gz"
+    sorting = f"samtools sort -@ {cores} --write-index -o peer.bam##idx##peer.bam.bai"
+    lines = [
+        f"bwa index: {timed(folder, 'samtools faidx ref.fa && bwa index ref.fa'):.1f} s",
+        f"bwa mem and samtools sort: {timed(folder, f'{mapping} | {sorting}'):.1f} s",
+    ]
+    callers = {
+        "delly": "delly call -g ref.fa -o delly.bcf peer.bam",
+        "dysgu": f"dysgu run -p {cores} -x --clean -o dysgu.vcf ref.fa dysgu_work peer.bam",
+    }
+    for name, command in callers.items():
+        if shutil.which(name):
+            seconds = timed(folder, command)
+            lines.append(f"{name}: {seconds:.1f} s, {passing(next(folder.glob(f'{name}.?cf')))} PASS")
+    return lines
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path, help="a new folder for the reads and the results")
+    parser.add_argument("--megabases", type=int, default=5)
+    parser.add_argument("--depth", type=float, default=30)
+    parser.add_argument("--cores", type=int, default=os.cpu_count(), help="for each of the two pipelines")
+    parser.add_argument("--side-by-side", action="store_true", help="run both at once; needs twice --cores")
+    options = parser.parse_args()
+    create(options.folder)
+    simulate(options.folder, options.megabases, options.depth)
+    events = options.megabases * CONTIG // SPACING
+    print(f"{options.megabases} Mb at {options.depth:g}x, {events} events, {options.cores} cores")
+    print(gpu_problem() or "\n".join(describe_gpus()))
+    with ThreadPoolExecutor(2 if options.side_by_side else 1) as pool:
+        for lines in pool.map(lambda run: run(options.folder, options.cores), [run_gpukit, run_peers]):
+            print(*lines, sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
