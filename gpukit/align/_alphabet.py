@@ -1,6 +1,7 @@
 """The codes that letters get. They do not depend on the scoring, so one packed database serves every matrix."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 # The four bases come first, then the rest of IUPAC's nucleotides.
 LETTERS = "ACGTUNRYSWKMBDHVXEFIJLOPQZ*"
@@ -18,3 +19,8 @@ COMPLEMENT = TO_CODE[list(LETTERS.translate(str.maketrans("ACGTURYKMBDHV", "TGCA
 def letter_set(letters: str) -> int:
     """A set of letters, as one bit for each code."""
     return sum(1 << LETTERS.index(letter) for letter in set(letters))
+
+
+def same_letters(nucleotide: bool) -> NDArray[np.uint8]:
+    """For each code, one that all identical letters share: among nucleotides, U is T."""
+    return TO_CODE[list((LETTERS.replace("U", "T") if nucleotide else LETTERS).encode())]

@@ -15,3 +15,14 @@ def encode(letters: NDArray[np.uint8], table: NDArray[np.uint8], codes: NDArray[
         codes[at] = code
         seen |= 1 << int(code)
     return seen
+
+
+@jit
+def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """The stretches from `starts` on, laid end to end at `offsets`."""
+    gathered = np.empty(offsets[-1], np.uint8)
+    for number in range(len(starts)):
+        source, target = codes[starts[number] :], gathered[offsets[number] : offsets[number + 1]]
+        for at in range(len(target)):
+            target[at] = source[at]
+    return gathered

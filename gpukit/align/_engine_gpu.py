@@ -1,6 +1,8 @@
 """Pairs on one card, and spread over all of them."""
 
 import itertools
+from collections import deque
+from collections.abc import Iterator
 from typing import Any
 
 import cupy
@@ -8,39 +10,62 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._costs import Costs
+from gpukit.align._encode import gather
 from gpukit.align._engine import Pairs, Results, Task, batches, starts_of
 from gpukit.align._pairs_cpu import RUN_COUNT, TARGET_END
 from gpukit.align._programs import PAIR_SHAPES, READ_SHAPES, READ_THREADS, Shape, pair_program, read_program
 from gpukit.device._cuda import kernel, multiprocessor_count
 from gpukit.device._mirror import Mirror
-from gpukit.device._workers import gpu_workers
+from gpukit.device._workers import gpu_workers, side_streams
 
-BATCH_LETTERS = 1 << 27
+BATCH_LETTERS = 1 << 25
+_BATCH_PAIRS, _MOST_LETTERS = 10_000, 1 << 27  # long pairs need more letters to fill a card
 SCRATCH_BYTES = 1 << 30
+FEW_PAIRS = 8  # for each multiprocessor: too few to fill it with a warp each, so each gets a block
 _WARPS = 16  # in flight on a multiprocessor
 
 
 def on_gpus(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """Batches go to the workers in turn, each with the letters that it needs."""
+    """Each worker takes the next batch when it has room for one, so a quicker card does more."""
     workers, letters = gpu_workers(), pairs.spans[:, 1] + pairs.spans[:, 3]
+    most = max(BATCH_LETTERS, _BATCH_PAIRS * letters.mean())
+    waiting = deque(enumerate(batches(letters, min(most, _MOST_LETTERS, letters.sum() // len(workers) + 1))))
+    done: dict[int, Results] = {}
 
-    def run(batch: slice) -> Results:
-        return on_card(SCRATCH_BYTES, task, _cropped(pairs, batch), costs, mode)
+    def launched() -> Iterator[tuple[int, Any, Job]]:
+        for stream in itertools.cycle(side_streams(2)):
+            try:
+                number, batch = waiting.popleft()
+            except IndexError:
+                return
+            with stream:
+                job = Job(task, _cropped(pairs, batch), costs, mode)
+                job.launch()
+            yield number, stream, job
 
-    parts = batches(letters, min(BATCH_LETTERS, letters.sum() // len(workers) + 1))
-    running = [worker.submit(run, batch) for batch, worker in zip(parts, itertools.cycle(workers))]
+    def work() -> None:
+        # Looking one ahead copies the next batch while this one is aligned.
+        for (number, stream, job), _ in itertools.pairwise(itertools.chain[Any](launched(), [None])):
+            with stream:
+                done[number] = job.results()
+
+    futures = [worker.submit(work) for worker in workers]
     try:
-        return Results.join([future.result() for future in running])
+        for future in futures:
+            future.result()
     finally:
-        for future in running:
-            future.cancel()
+        waiting.clear()
+    return Results.join([done[number] for number in sorted(done)])
 
 
 def on_card(scratch_bytes: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """On the current card and stream."""
-    job = Job(task, pairs, costs, mode, scratch_bytes)
-    job.launch()
-    return job.results()
+    """On the current card and stream, for sequences that may be there already."""
+    parts = []
+    for batch in batches(8 * np.minimum(pairs.spans[:, 1], pairs.spans[:, 3]) + 100, scratch_bytes // 2):
+        job = Job(task, pairs.select(batch), costs, mode, scratch_bytes // 2)
+        job.launch()
+        parts.append(job.results())
+    return Results.join(parts)
 
 
 class Job:
@@ -71,7 +96,9 @@ class Job:
             if self._task == Task.READS:
                 self._launch_reads(shape, (*inputs, order, np.int32(len(order))), len(order))
             else:
-                self._launch_pairs(shape, (*inputs, order, np.int32(len(order))), len(order), columns, rows, details_used)
+                self._launch_pairs(
+                    shape, (*inputs, order, np.int32(len(order))), len(order), columns, rows, details_used
+                )
 
     def results(self) -> Results:
         table = self._table.on_host()
@@ -83,10 +110,9 @@ class Job:
         return Results.plain(table)
 
     def _launch_reads(self, shape: Shape, inputs: tuple[Any, ...], count: int) -> None:
-        costs, per_block = self._costs, 2 * READ_THREADS // shape.lanes
-        values = map(np.int32, (costs.matrix[0, 0], costs.matrix[0, 1], costs.first, costs.extend))
-        function = kernel(read_program(shape), "score_reads")
-        function((-(-count // per_block),), (READ_THREADS,), (*inputs, *values, self._table.to_write()))
+        per_block = 2 * READ_THREADS // shape.lanes
+        function = kernel(read_program(shape, self._costs), "score_reads")
+        function((-(-count // per_block),), (READ_THREADS,), (*inputs, self._table.to_write()))
 
     def _launch_pairs(
         self, shape: Shape, inputs: tuple[Any, ...], count: int, columns: int, rows: int, details_used: Any
@@ -115,11 +141,13 @@ def _classes(
 ) -> tuple[NDArray[np.int32], list[tuple[Shape, slice, int, int]]]:
     """An order by shape, then longest target first; and each shape's part of it, longest query and longest target."""
     shapes = READ_SHAPES if task == Task.READS else PAIR_SHAPES
-    widths = [shape.width for shape in shapes[: -1 if task == Task.READS else -2]]
+    widths = [shape.width for shape in shapes[: -1 if task == Task.READS else -3]]
     choices = np.searchsorted(widths, columns).astype(np.uint16)
     if task != Task.READS:
-        long = columns > 2 * shapes[-2].width
-        if np.count_nonzero(long) < 4 * multiprocessor_count():  # too few to fill the card with a warp each
+        long, few = columns > 2 * shapes[-2].width, FEW_PAIRS * multiprocessor_count()
+        if len(columns) < few:
+            choices[:] = len(shapes) - 2
+        if np.count_nonzero(long) < few / 2:
             choices[long] = len(shapes) - 1
     # Keys of 16 bits get a radix sort.
     order = np.argsort(choices << 12 | (4095 - np.minimum(rows // 4, 4095)).astype(np.uint16), kind="stable")
@@ -132,9 +160,16 @@ def _classes(
 
 
 def _cropped(pairs: Pairs, batch: slice) -> Pairs:
+    """A batch with only the letters that it needs."""
     spans, sides = pairs.spans[batch].copy(), []
     for field, label, codes in ((0, "queries", pairs.queries), (2, "targets", pairs.targets)):
-        start, end = spans[:, field].min(), (spans[:, field] + spans[:, field + 1]).max()
-        spans[:, field] -= start
-        sides.append(Mirror(label, codes.on_host()[start:end]))
+        starts, lengths = spans[:, field], spans[:, field + 1]
+        start, end = starts.min(), (starts + lengths).max()
+        if end - start <= lengths.sum():
+            sides.append(Mirror(label, codes.on_host()[start:end]))
+            starts -= start
+        else:
+            offsets = np.append(0, lengths.cumsum())
+            sides.append(Mirror(label, gather(codes.on_host(), starts.copy(), offsets)))
+            starts[:] = offsets[:-1]
     return Pairs(sides[0], sides[1], spans)

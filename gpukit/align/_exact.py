@@ -7,49 +7,39 @@ from numpy.typing import NDArray
 
 from gpukit.align._costs import GLOBAL, LOCAL, NARROW_LIMIT, Costs, fits_bytes, reach
 from gpukit.align._engine import Engine, Pairs, Results, Task, starts_of
-from gpukit.align._pairs_cpu import QUERY_END, SCORE, TARGET_END, TARGET_START
+from gpukit.align._pairs_cpu import SCORE, TARGET_END, TARGET_START
 
 LONGEST_READ = 1024  # the query of a pair in 16 bits
 PIECE = 16_384  # a longer target is cut, so that its pieces run side by side
 
 
 def cut_long(
-    lengths: NDArray[np.int64], overlaps: NDArray[np.int64]
+    lengths: NDArray[np.int64], overlap: NDArray[np.int64]
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
-    """Pieces such that each stretch of `overlaps` letters lies whole in one: each one's sequence, start and length."""
-    strides = np.maximum(PIECE, 4 * overlaps)
-    counts = np.maximum(1, -((overlaps - lengths) // strides))
+    """Pieces such that each stretch of `overlap` letters lies whole in one: each one's sequence, start and length."""
+    strides = np.maximum(PIECE, 4 * overlap)
+    counts = np.maximum(1, -((overlap - lengths) // strides))
     owners = np.repeat(np.arange(len(lengths)), counts)
     starts = (np.arange(len(owners)) - starts_of(counts)[owners]) * strides[owners]
-    return owners, starts, np.minimum((strides + overlaps)[owners], lengths[owners] - starts)
+    return owners, starts, np.minimum((strides + overlap)[owners], lengths[owners] - starts)
 
 
 def exact_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
-    if mode != LOCAL or not fits_bytes(costs):
-        return np.ascontiguousarray(_ends(engine, pairs, costs, mode)[:, SCORE])
-    longest = min(LONGEST_READ, NARROW_LIMIT // int(costs.matrix.max()))  # so that no score can overflow
-    narrow = (pairs.spans[:, 1] <= longest) & (pairs.spans[:, 3] <= PIECE)
-    if narrow.all():
-        return engine(Task.READS, pairs, costs, mode).table[:, SCORE]
-    scores = np.empty(len(narrow), np.int32)
-    scores[~narrow] = _ends(engine, pairs.select(~narrow), costs, mode)[:, SCORE]
-    if narrow.any():
-        scores[narrow] = engine(Task.READS, pairs.select(narrow), costs, mode).table[:, SCORE]
-    return scores
+    if not len(_worth_cutting(pairs, costs, mode)):
+        return _uncut_scores(engine, pairs, costs, mode)
+    return _best_pieces(engine, pairs, costs, mode)[1]
 
 
 def exact_traces(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """A traceback needs memory for each row, so a long target is first cropped to what the alignment can span."""
+    """A traceback needs memory for each row, so a long target is first cropped to the piece with the alignment."""
     long = _worth_cutting(pairs, costs, mode)
     if not len(long):
         return engine(Task.TRACE, pairs, costs, mode)
-    ends, spans = _ends(engine, pairs.select(long), costs, mode).astype(np.int64), pairs.spans.copy()
-    skipped = np.maximum(0, ends[:, TARGET_END] - reach(costs, ends[:, QUERY_END], ends[:, SCORE]))
-    spans[long, 2] += skipped
-    spans[long, 3] = np.maximum(1, ends[:, TARGET_END] - skipped)
+    spans = pairs.spans.copy()
+    spans[long] = _best_pieces(engine, pairs.select(long), costs, mode)[0].spans
     results = engine(Task.TRACE, replace(pairs, spans=spans), costs, mode)
     for column in (TARGET_START, TARGET_END):
-        results.table[long, column] += skipped
+        results.table[long, column] += spans[long, 2] - pairs.spans[long, 2]
     return results
 
 
@@ -62,22 +52,33 @@ def _worth_cutting(pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int64]:
     if not can_cut(costs, mode):
         return np.empty(0, np.int64)
     long = np.flatnonzero(pairs.spans[:, 3] > PIECE)
-    return long[pairs.spans[long, 3] > 2 * _overlaps(pairs.spans[long, 1], costs, mode)]
+    return long.compress(pairs.spans[long, 3] > 2 * overlaps(pairs.spans[long, 1], costs, mode))
 
 
-def _overlaps(query_lengths: NDArray[np.int64], costs: Costs, mode: int) -> NDArray[np.int64]:
+def overlaps(query_lengths: NDArray[np.int64], costs: Costs, mode: int) -> NDArray[np.int64]:
+    """The most target letters that a best alignment of each query can span."""
     worst = 0 * query_lengths if mode == LOCAL else -costs.first - query_lengths * costs.extend
     return reach(costs, query_lengths, worst)
 
 
-def _ends(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
-    if not len(_worth_cutting(pairs, costs, mode)):
-        return engine(Task.ENDS, pairs, costs, mode).table
-    owners, starts, lengths = cut_long(pairs.spans[:, 3], _overlaps(pairs.spans[:, 1], costs, mode))
+def _uncut_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
+    # No score of so short a query can overflow.
+    longest = min(LONGEST_READ, NARROW_LIMIT // int(costs.matrix.max())) if mode == LOCAL and fits_bytes(costs) else -1
+    narrow = (pairs.spans[:, 1] <= longest) & (pairs.spans[:, 3] <= 2 * PIECE)
+    scores = np.empty(len(narrow), np.int32)
+    for task, chosen in ((Task.READS, narrow), (Task.ENDS, ~narrow)):
+        if chosen.any():
+            rows = slice(None) if chosen.all() else chosen
+            scores[rows] = engine(task, pairs.select(rows), costs, mode).table[:, SCORE]
+    return scores
+
+
+def _best_pieces(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> tuple[Pairs, NDArray[np.int32]]:
+    """Each pair with the first piece of its target that reaches the best score, and that score."""
+    owners, starts, lengths = cut_long(pairs.spans[:, 3], overlaps(pairs.spans[:, 1], costs, mode))
     pieces = pairs.select(owners)
     pieces.spans[:, 2] += starts
     pieces.spans[:, 3] = lengths
-    table = engine(Task.ENDS, pieces, costs, mode).table
-    table[:, TARGET_END] += starts
-    order = np.lexsort((table[:, QUERY_END], table[:, TARGET_END], -table[:, SCORE], owners))
-    return table[order[np.searchsorted(owners, np.arange(len(pairs.spans)))]]
+    scores = _uncut_scores(engine, pieces, costs, mode)
+    best = np.lexsort((-scores, owners))[np.searchsorted(owners, np.arange(len(pairs.spans)))]
+    return pieces.select(best), scores[best]

@@ -1,7 +1,7 @@
 """Local scores on the CPU in 16 bits, a sequence in each lane. The twin of `reads.cu` and `scan.cu`.
 
-A score above `NARROW_LIMIT` may be too low, and must be computed again in 32 bits. Several rows are filled in one pass over
-the columns, which keeps most cells in registers.
+A score above `NARROW_LIMIT` may be too low, and must be computed again in 32 bits. Several rows are filled in one pass
+over the columns, which keeps most cells in registers.
 """
 
 from typing import Any
@@ -107,22 +107,27 @@ def score_reads(queries: Codes, targets: Codes, spans: Indices, costs: Costs) ->
 
 @jit
 def scan(
-    queries: Codes, offsets: Indices, subjects: Codes, starts: Indices, lengths: Indices, costs: Costs
+    queries: Codes, spans: NDArray[np.int32], subjects: Codes, starts: Indices, lengths: Indices, costs: Costs
 ) -> NDArray[np.int32]:
-    """Every query against every subject. Neighbouring subjects should be of like lengths."""
+    """Every query against every subject. A row of `spans` starts with a query's start and length.
+
+    Neighbouring subjects should be of like lengths.
+    """
     first, extend, zero = broadcast(np.int16(costs.first)), broadcast(np.int16(costs.extend)), broadcast(np.int16(0))
-    count = len(offsets) - 1
+    count, letter_count = len(spans), 0
     scores = np.empty((count, len(starts)), np.int32)
     profile = _aligned_zeros(CODES * _SCAN_ROWS)
     used = np.zeros(CODES, np.bool_)
-    for at in range(offsets[0], offsets[count]):
-        used[queries[at]] = True
+    for query in range(count):
+        letter_count += spans[query, 1]
+        for at in range(spans[query, 1]):
+            used[queries[spans[query, 0] + at]] = True
     letters = np.empty(_SCAN_ROWS * LANES, np.uint8)
     for subject in range(0, len(starts), LANES):
         width, longest = min(LANES, len(starts) - subject), 0
         for lane in range(width):
             longest = max(longest, lengths[subject + lane])
-        state, bests = _aligned_zeros(2 * (offsets[count] - offsets[0])), _aligned_zeros(count)
+        state, bests = _aligned_zeros(2 * letter_count), _aligned_zeros(count)
         for row in range(0, longest, _SCAN_ROWS):
             for lane in range(LANES):
                 for step in range(_SCAN_ROWS):
@@ -132,9 +137,9 @@ def scan(
                 if used[code]:
                     for at in range(_SCAN_ROWS * LANES):
                         profile[code * _SCAN_ROWS * LANES + at] = costs.matrix[letters[at], code]
+            base = 0
             for query in range(count):
-                best, columns = _get(bests, query), queries[offsets[query] : offsets[query + 1]]
-                base = 2 * (offsets[query] - offsets[0])
+                best, columns = _get(bests, query), queries[spans[query, 0] : spans[query, 0] + spans[query, 1]]
                 corner = left0 = left1 = left2 = gap0 = gap1 = gap2 = gap3 = zero
                 for k in range(len(columns)):
                     gains, deletion = columns[k] * _SCAN_ROWS, _get(state, base + 2 * k + 1)
@@ -147,6 +152,7 @@ def scan(
                     _put(state, base + 2 * k, score3)
                     _put(state, base + 2 * k + 1, deletion)
                 _put(bests, query, best)
+                base += 2 * len(columns)
         for query in range(count):
             for lane in range(width):
                 scores[query, subject + lane] = bests[query * LANES + lane]

@@ -70,7 +70,7 @@ def _fill_strip(
     first, extend = broadcast(int32(costs.first)), broadcast(int32(costs.extend))
     zero, floor = broadcast(int32(0)), broadcast(int32(0 if mode == LOCAL else _IMPOSSIBLE))
     scores, deletions, ramp = np.empty(width, int32), np.empty(width, int32), np.empty(width, int32)
-    profile, profiled = np.empty((len(matrix), width), int32), 0
+    profile, profiled = np.empty((len(matrix), width), int32), np.int64(0)
     for k in range(width):
         scores[k] = best[0, k] = _border(mode == LOCAL, costs, column + k + 1)
         deletions[k], ramp[k], best[1, k] = scores[k] - costs.first, k * costs.extend, 0

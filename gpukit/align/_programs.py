@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpukit.align._alphabet import CODES
-from gpukit.align._costs import NARROW_LIMIT
+from gpukit.align._costs import NARROW_LIMIT, Costs
 from gpukit.align._engine import Task
 from gpukit.device._cuda import Program
 
@@ -33,13 +33,13 @@ class Packing(enum.Enum):
     WIDE = enum.auto()
 
 
-# Narrowest first. The last two of PAIR_SHAPES take any query, in strips: with a warp, or with a whole block.
-PAIR_SHAPES = (Shape(8, 8), Shape(8, 20), Shape(16, 20), Shape(32, 16), Shape(256, 16))
+# Narrowest first. The last three of PAIR_SHAPES take any query, in strips: with a warp, or with a whole block.
+PAIR_SHAPES = (Shape(8, 8), Shape(8, 20), Shape(16, 20), Shape(32, 16), Shape(128, 4), Shape(256, 16))
 READ_SHAPES = tuple(map(Shape._make, [(4, 10), (4, 20), (4, 26), (4, 38), (8, 32), (8, 38), (16, 32), (32, 32)]))
 READ_THREADS = 128
-SCAN_LANES, SCAN_COLUMNS, SCAN_THREADS, SCAN_BLOCKS = 8, 48, 256, 2  # at most so many columns; blocks on a multiprocessor
+SCAN_BULK, SCAN_QUICK = Shape(8, 48), Shape(32, 12)  # the widest: for most cells a second, and for the least time a row
+SCAN_THREADS, SCAN_BLOCKS = 256, 2  # blocks on a multiprocessor
 SELECT_THREADS, SELECT_SLICE = 256, 4096
-EXTRA = dict(UNROLL=1)
 
 
 @functools.cache
@@ -49,23 +49,21 @@ def pair_program(shape: Shape, task: Task, mode: int) -> Program:
     )
 
 
-@functools.cache
-def read_program(shape: Shape) -> Program:
-    return _with_lanes("reads.cu", shape, WIDE=0, THREADS=READ_THREADS)
+def read_program(shape: Shape, costs: Costs) -> Program:
+    return _with_lanes("reads.cu", shape, costs, WIDE=0, THREADS=READ_THREADS)
 
 
-@functools.cache
-def scan_program(packing: Packing, columns: int, tiled: bool) -> Program:
+def scan_program(packing: Packing, shape: Shape, tiled: bool, costs: Costs) -> Program:
     return _with_lanes(
         "scan.cu",
-        Shape(SCAN_LANES, columns),
+        shape,
+        costs,
         WIDE=int(packing == Packing.WIDE),
         TWO_SUBJECTS=int(packing == Packing.TWO_SUBJECTS),
         TILED=int(tiled),
         THREADS=SCAN_THREADS,
         BLOCKS=SCAN_BLOCKS,
         NARROW_LIMIT=NARROW_LIMIT,
-        **EXTRA,
     )
 
 
@@ -74,7 +72,9 @@ def select_program() -> Program:
     return Program.from_file(_FOLDER / "select.cu", THREADS=SELECT_THREADS, PER_THREAD=SELECT_SLICE // SELECT_THREADS)
 
 
-def _with_lanes(name: str, shape: Shape, **defines: int) -> Program:
+def _with_lanes(name: str, shape: Shape, costs: Costs, **defines: int) -> Program:
+    defines |= {"GAP_FIRST": costs.first, "GAP_EXTEND": costs.extend}
+    defines |= {"LOWEST": int(costs.matrix.min()), "HIGHEST": int(costs.matrix.max())}
     program = Program.from_file(_FOLDER / name, LANES=shape.lanes, COLUMNS=shape.columns, CODES=CODES, **defines)
     header = Program.from_file(_FOLDER / "lanes.cuh")
     return replace(program, source=f'{header.source}#line 1 "{name}"\n{program.source}')

@@ -2,27 +2,22 @@
 //
 // Every value is held above BIAS, so no half ever goes negative and a plain 32-bit add serves both halves at once.
 // That matters because plain adds run beside the maxima, on the multiplier's pipe: only 3.5 instructions for each pair
-// of cells are left for the pipe that limits the speed. Macros: WIDE, LANES, COLUMNS, CODES.
+// of cells are left for the pipe that limits the speed. Costs are constants, which saves registers.
+// Macros: WIDE, LANES, COLUMNS, CODES, GAP_FIRST, GAP_EXTEND, and LOWEST and HIGHEST of the matrix.
 
 constexpr int PAD = CODES - 1;
 constexpr u32 BIAS = 2000;
 constexpr u32 EACH_HALF = WIDE ? 1 : 0x10001;
 constexpr u32 ZERO = BIAS * EACH_HALF;
-
-struct Gaps {
-    u32 first, extend, minus_extend;
-
-    DEVICE Gaps(i32 first_cost, i32 extend_cost)
-        : first(first_cost * EACH_HALF), extend(extend_cost * EACH_HALF),
-          minus_extend(WIDE ? -extend_cost : u16(-extend_cost) * EACH_HALF) {}
-};
+constexpr u32 FIRST = GAP_FIRST * EACH_HALF, EXTEND = GAP_EXTEND * EACH_HALF;
+constexpr u32 MINUS_EXTEND = WIDE ? -GAP_EXTEND : u16(-GAP_EXTEND) * EACH_HALF;
 
 #if WIDE
 DEVICE u32 highest(u32 a, u32 b, u32 c) { return max3(a, b, c); }
-DEVICE u32 extend_or(u32 gap, u32 opened, const Gaps &gaps) { return add_max(gap, gaps.minus_extend, opened); }
+DEVICE u32 extend_or(u32 gap, u32 opened) { return add_max(gap, MINUS_EXTEND, opened); }
 #elif GPUKIT_DPX
 DEVICE u32 highest(u32 a, u32 b, u32 c) { return max3_x2(a, b, c); }
-DEVICE u32 extend_or(u32 gap, u32 opened, const Gaps &gaps) { return add_max_x2(gap, gaps.minus_extend, opened); }
+DEVICE u32 extend_or(u32 gap, u32 opened) { return add_max_x2(gap, MINUS_EXTEND, opened); }
 #else
 DEVICE u32 higher(u32 a, u32 b) {
 #if __CUDA_ARCH__ >= 800
@@ -34,14 +29,14 @@ DEVICE u32 higher(u32 a, u32 b) {
 #endif
 }
 DEVICE u32 highest(u32 a, u32 b, u32 c) { return higher(higher(a, b), c); }
-DEVICE u32 extend_or(u32 gap, u32 opened, const Gaps &gaps) { return higher(gap - gaps.extend, opened); }
+DEVICE u32 extend_or(u32 gap, u32 opened) { return higher(gap - EXTEND, opened); }
 #endif
 
 // What a lane hands to its right neighbour after each row.
 struct __align__(8) Edge {
     u32 opened, insertion;
 
-    static DEVICE Edge empty(const Gaps &gaps) { return {ZERO - gaps.first, ZERO}; }
+    static DEVICE Edge empty() { return {ZERO - FIRST, ZERO}; }
 
     DEVICE Edge from_left(Edge of_first_lane) const {
         const Edge left = {__shfl_up_sync(WHOLE_WARP, opened, 1), __shfl_up_sync(WHOLE_WARP, insertion, 1)};
@@ -53,22 +48,22 @@ struct __align__(8) Edge {
 struct Columns {
     u32 opened[COLUMNS], deletions[COLUMNS], corner;
 
-    DEVICE explicit Columns(const Gaps &gaps) : corner(ZERO - gaps.first) {
+    DEVICE Columns() : corner(ZERO - FIRST) {
 #pragma unroll
         for (int k = 0; k < COLUMNS; k++) opened[k] = corner, deletions[k] = ZERO;
     }
 
     // Moves down one row. `gain(k)` is column k's substitution score plus a gap's first cost.
-    template <class Gain> DEVICE Edge advance(Edge left, const Gaps &gaps, u32 &best, Gain gain) {
+    template <class Gain> DEVICE Edge advance(Edge left, u32 &best, Gain gain) {
         u32 diagonal = corner + gain(0), insertion = left.insertion, previous = 0;
         corner = left.opened;
 #pragma unroll
         for (int k = 0; k < COLUMNS; k++) {
             const u32 score = highest(diagonal, insertion, deletions[k]);
             if (k + 1 < COLUMNS) diagonal = opened[k] + gain(k + 1);
-            opened[k] = score - gaps.first;
-            deletions[k] = highest(deletions[k] - gaps.extend, opened[k], ZERO);  // and so no score is below zero
-            insertion = extend_or(insertion, opened[k], gaps);
+            opened[k] = score - FIRST;
+            deletions[k] = highest(deletions[k] - EXTEND, opened[k], ZERO);  // and so no score is below zero
+            insertion = extend_or(insertion, opened[k]);
             if (k % 2) best = highest(best, previous, score);
             previous = score;
         }

@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 import gpukit
-from gpukit.cli import _align, _call, _coverage, _devices, _init, _makedb, _search, _windows
+from gpukit.cli import _align, _call, _coverage, _devices, _init, _makedb, _pool, _search, _windows
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command("init")(_init.run)
 app.command("devices")(_devices.run)
+app.add_typer(_pool.app, name="pool")
 app.command("coverage")(_coverage.run)
 app.command("windows")(_windows.run)
 app.command("align")(_align.run)

@@ -1,14 +1,17 @@
 """One thread for each GPU, with its own context and stream."""
 
 import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from gpukit.device._choice import gpu_ids
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+_thread_state = threading.local()
 
 
 class Worker:
@@ -31,6 +34,15 @@ class Worker:
             cupy.cuda.Device(self.card).use()
             self._stream = cupy.cuda.Stream(non_blocking=True)
             self._stream.use()
+
+
+def side_streams(count: int) -> list[Any]:
+    """More streams for the calling worker. They are kept, since CuPy reuses freed memory only within a stream."""
+    import cupy
+
+    streams: list[Any] = vars(_thread_state).setdefault("streams", [])
+    streams += [cupy.cuda.Stream(non_blocking=True) for _ in range(count - len(streams))]
+    return streams[:count]
 
 
 def gpu_workers() -> tuple[Worker, ...]:

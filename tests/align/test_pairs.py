@@ -44,9 +44,13 @@ def check(oracle, queries, targets, mode, device):
 
 @pytest.mark.parametrize("mode", MODES)
 @pytest.mark.parametrize("name", ORACLES)
-def test_scores_equal_biopython_and_cigars_rescore(name, mode, device):
+def test_scores_equal_biopython_and_cigars_rescore(name, mode, device, monkeypatch):
     lengths = [1, 2, 7, 8, 9, 35, 64, 65, 150, 150, 160, 161, 250, 321, 512, 513, 700, 1024, 1025]
     check(ORACLES[name], *related_pairs(1, ORACLES[name].letters, lengths), mode, device)
+    if device != "cpu":  # again, in the shapes and batches of a large job
+        monkeypatch.setattr("gpukit.align._engine_gpu.FEW_PAIRS", 0)
+        monkeypatch.setattr("gpukit.align._engine_gpu._MOST_LETTERS", 3000)
+        check(ORACLES[name], *related_pairs(1, ORACLES[name].letters, lengths), mode, device)
 
 
 @given(

@@ -1,0 +1,131 @@
+"""Database search on the GPU beside CUDASW++4.0, and on one core beside pyopal.
+
+    python benchmarks/align_search.py gpu PROTEINS.fasta.gz --cudasw FOLDER
+    python benchmarks/align_search.py cpu PROTEINS.fasta.gz
+
+PROTEINS is `DB.fasta.gz` of the MMseqs2 examples. FOLDER holds the peer's `align`, `makedb` and `allqueries.fasta`.
+"""
+
+import argparse
+import csv
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from gpukit.align import Database, Scoring
+from gpukit.device._choice import describe_gpus
+from gpukit.formats._fasta import read_fasta
+
+LENGTH, COPIES, EQUAL_SUBJECTS = 367, 10, 241_242
+SCORING = Scoring("BLOSUM62", gap_open=10, gap_extend=1)  # the peer's 11 includes a gap's first residue
+
+
+def timed(function, *arguments, clock=time.perf_counter, **options):
+    start = clock()
+    result = function(*arguments, **options)
+    return clock() - start, result
+
+
+def sequences_of(path):
+    return [record.sequence.decode() for record in read_fasta(path)]
+
+
+def write_fasta(path, sequences):
+    path.write_text("".join(f">{number}\n{sequence}\n" for number, sequence in enumerate(sequences)))
+    return path
+
+
+def cropped(proteins, count):
+    """Real queries, so that the hits to trace back are real too."""
+    return [protein[:LENGTH] for protein in proteins if len(protein) >= LENGTH][:count]
+
+
+def run(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True, text=True, check=True).stdout
+
+
+def run_peer(peer, queries, database, folder):
+    """Its time for the queries when they come a second time in one process; its whole process; its top scores."""
+    options = "--dpx", "--uploadFull", "--prefetchDBFile", "--verbose", "--tsv", "--of", folder / "peer.tsv"
+    log = run(peer / "align", "--db", database, *options, "--query", queries, "--query", queries)
+    cold, warm = map(float, re.findall(r"Total time: (\S+) s", log))
+    process, _ = timed(run, peer / "align", "--db", database, *options, "--query", queries)
+    with (folder / "peer.tsv").open() as file:
+        scores = [int(row["Result score"]) for row in csv.DictReader(file, delimiter="\t")]
+    return cold, warm, process, scores
+
+
+def on_gpu(proteins, peer, folder):
+    real = proteins * COPIES
+    letters = "".join(real)
+    equal = [letters[start : start + LENGTH] for start in range(0, LENGTH * EQUAL_SUBJECTS, LENGTH)]
+    work = {
+        "real": (real, [cropped(proteins, 64), sequences_of(peer / "allqueries.fasta"), cropped(proteins, 1)]),
+        "equal": (equal, [cropped(proteins, 64)]),
+    }
+    print(*describe_gpus(), sep="\n")
+    print("database queries | warm ms, TCUPS | peer's | ratio | first ms, peer's | process s, peer's | equal scores")
+    for name, (subjects, query_sets) in work.items():
+        fasta, packed = write_fasta(folder / f"{name}.fa", subjects), folder / f"{name}.db"
+        run(peer / "makedb", fasta, folder / name)
+        Database(fasta).save(packed)
+        for queries in query_sets:
+            query_file, cells = write_fasta(folder / "q.fa", queries), sum(map(len, queries)) * sum(map(len, subjects))
+            peer_first, peer_warm, peer_process, peer_scores = run_peer(peer, query_file, folder / name, folder)
+            Database(packed, "gpu").search(queries, SCORING)  # compiles
+            database = Database(packed, "gpu")
+            first, hits = timed(database.search, queries, SCORING)  # with the database's copy to the card
+            warm = statistics.median(timed(database.search, queries, SCORING)[0] for _ in range(3))
+            command = "search", query_file, packed, "--gap-open", 10, "--device", "gpu"
+            process, _ = timed(run, sys.executable, "-m", "gpukit", *command)
+            same = np.equal([hit.score for each in hits for hit in each], peer_scores)
+            peer_best = min(peer_first, peer_warm)
+            print(
+                f"{name} {len(queries)} | {1e3 * warm:.1f}, {cells / warm / 1e12:.2f} | "
+                f"{1e3 * peer_best:.1f}, {cells / peer_best / 1e12:.2f} | {peer_best / warm:.2f} | "
+                f"{1e3 * first:.0f}, {1e3 * peer_first:.0f} | {process:.2f}, {peer_process:.2f} | "
+                f"{same.sum()} of {len(same)}"
+            )
+
+
+def on_cpu(proteins):
+    import pyopal
+
+    ours, theirs = Database(proteins, "cpu", threads=1), pyopal.Database(proteins)
+    aligner = pyopal.Aligner("BLOSUM62", gap_open=11, gap_extend=1)
+    ours.search(cropped(proteins, 1), SCORING)  # compiles
+
+    def peer_scores(queries):
+        return [[result.score for result in aligner.align(query, theirs, algorithm="sw")] for query in queries]
+
+    print("queries | GCUPS with top ten and tracebacks | pyopal's, scores only | ratio | equal top scores")
+    for queries in (cropped(proteins, 1), cropped(proteins, 4)):
+        cells = sum(map(len, queries)) * sum(map(len, proteins))
+        seconds, hits = timed(ours.search, queries, SCORING, clock=time.process_time)
+        peer_seconds, scores = timed(peer_scores, queries, clock=time.process_time)
+        same = np.equal([[hit.score for hit in each] for each in hits], np.sort(scores)[:, :-11:-1])
+        print(
+            f"{len(queries)} | {cells / seconds / 1e9:.1f} | {cells / peer_seconds / 1e9:.1f} | "
+            f"{peer_seconds / seconds:.2f} | {same.sum()} of {same.size}"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("device", choices=["gpu", "cpu"])
+    parser.add_argument("proteins", type=Path)
+    parser.add_argument("--cudasw", type=Path)
+    arguments = parser.parse_args()
+    if arguments.device == "cpu":
+        on_cpu(sequences_of(arguments.proteins))
+    elif arguments.cudasw is None:
+        parser.error("gpu needs --cudasw")
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            on_gpu(sequences_of(arguments.proteins), arguments.cudasw.resolve(), Path(folder))

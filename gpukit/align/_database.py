@@ -1,0 +1,134 @@
+"""Many queries against many subjects."""
+
+import numbers
+import os
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.align._costs import LOCAL
+from gpukit.align._engine import batches
+from gpukit.align._hits import Hit, make_hits
+from gpukit.align._limits import check_limits
+from gpukit.align._packed import Names, PackedDatabase
+from gpukit.align._pairs import LANE_SPEED, default_scoring
+from gpukit.align._ranking import subject_and_strand
+from gpukit.align._scoring import Scoring
+from gpukit.align._sequences import Sequences
+from gpukit.align._share import Advance, no_progress
+from gpukit.align._strands import Strands
+from gpukit.align._team import Team, cpu_members, gpu_members
+from gpukit.device._choice import use_gpu
+from gpukit.device._threads import thread_count
+
+ROUND_LETTERS = 1 << 24  # of the queries that share one pass over the database
+_HIT_LETTERS = 64  # a hit counts as so many
+
+
+class Database:
+    """Subjects for local alignment, which stay on the GPUs from the first search on.
+
+    `subjects` is a list of sequences, or the path of a FASTA file or of a packed database. `max_memory` is the bytes to
+    use on each GPU; subjects that do not fit in half of it stream through in batches, with the same results.
+    """
+
+    def __init__(
+        self,
+        subjects: Iterable[Any] | str | os.PathLike[str],
+        device: str = "auto",
+        *,
+        threads: int | None = None,
+        max_memory: int | None = None,
+    ) -> None:
+        if device != "auto":
+            use_gpu(device, "Database", 0)  # refuses before a large file is read
+        self._device, self._threads = device, thread_count(threads)
+        self._memory = None if max_memory is None else _positive("max_memory", max_memory)
+        if isinstance(subjects, str | os.PathLike):
+            source, self._packed = os.fspath(subjects), PackedDatabase.read(Path(subjects), threads)
+        else:
+            given = Sequences.of(subjects, source := "subjects", threads)
+            self._packed = PackedDatabase.pack(given, [*map(str, given.names or range(len(given)))])
+        self._subjects = self._packed.subjects(source)
+        self._default = default_scoring(self._subjects)
+        self._teams: dict[bool, Team] = {}
+        self._lock = threading.Lock()
+
+    def __len__(self) -> int:
+        return len(self._subjects)
+
+    def __repr__(self) -> str:
+        return f"<Database of {len(self):,} subjects, {len(self._subjects.codes):,} letters>"
+
+    @property
+    def names(self) -> Sequence[str]:
+        """In the order of the input. Subjects that came without names are numbered from 0."""
+        return Names(self._packed, range(len(self)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the file that `gpukit makedb` writes."""
+        self._packed.write(Path(path))
+
+    def search(self, queries: Iterable[Any], scoring: Scoring | None = None, top: int = 10) -> list[list[Hit]]:
+        """For each query, the `top` subjects with the highest positive scores; of equal ones, the earliest first.
+
+        A subject gives one hit: its best alignment, with either strand of the query if the scoring is for nucleotides.
+        Without `scoring`, the subjects' letters choose the default for protein or for nucleotides.
+        """
+        return list(self._search(*self._checked(queries, scoring), top, no_progress))
+
+    def scores(self, queries: Iterable[Any], scoring: Scoring | None = None) -> NDArray[Any]:
+        """The score that `search` ranks, with a row for each query and a column for each subject."""
+        sequences, scoring = self._checked(queries, scoring)
+        scores = np.empty((len(sequences), len(self)), np.int32)
+        for rows, strands, team in self._rounds(sequences, scoring, 0):
+            team.fill_scores(strands, scoring._costs, scores[rows])
+        return scoring._unscaled(scores)
+
+    def _checked(self, queries: Iterable[Any] | Sequences, scoring: Scoring | None) -> tuple[Sequences, Scoring]:
+        sequences = Sequences.of(queries, "queries", self._threads)
+        scoring = self._default if scoring is None else scoring
+        sequences.check(scoring)
+        self._subjects.check(scoring)
+        check_limits(sequences, self._subjects, scoring._costs, LOCAL)
+        return sequences, scoring
+
+    def _search(self, queries: Sequences, scoring: Scoring, top: int, progress: Advance) -> Iterator[list[Hit]]:
+        top = min(_positive("top", top), len(self))
+        for _, strands, team in self._rounds(queries, scoring, top):
+            own_strands = team.hand_out(strands)
+            keys = team.best(own_strands, scoring._costs, top, progress)
+            rows, places = np.nonzero(keys)
+            hits: list[list[Hit]] = [[] for _ in keys]
+            if len(rows):
+                indices, forward = subject_and_strand(keys[rows, places])
+                spans, ranks = strands.spans(rows, forward), self._packed.ranks[indices].astype(np.int64)
+                traces = team.trace(own_strands, spans, ranks, scoring._costs)
+                found = make_hits(self._packed, scoring, strands.codes.on_host(), spans, indices, forward, traces)
+                for row, hit in zip(rows.tolist(), found, strict=True):
+                    hits[row].append(hit)
+            yield from hits
+
+    def _rounds(self, queries: Sequences, scoring: Scoring, top: int) -> Iterator[tuple[slice, Strands, Team]]:
+        if not len(queries):
+            return
+        cells = float(len(queries.codes)) * len(self._subjects.codes) * (1 + scoring.nucleotide)
+        on_gpu = use_gpu(self._device, "Database search", cells / LANE_SPEED / self._threads)
+        for rows in batches(queries.lengths + top * _HIT_LETTERS, ROUND_LETTERS):
+            strands = Strands.of(queries.part(rows), scoring.nucleotide)
+            with self._lock:
+                if on_gpu not in self._teams:
+                    members = gpu_members(self._memory) if on_gpu else cpu_members(self._memory, self._threads)
+                    self._teams[on_gpu] = Team(members, self._subjects, self._packed.indices, strands, scoring._costs)
+            yield rows, strands, self._teams[on_gpu]
+
+
+def _positive(name: str, value: int) -> int:
+    if not (isinstance(value, numbers.Real) and 1 <= value < 2**63 and value == int(value)):
+        raise InputError(f"{name} is {value!r}, but must be a whole number of 1 or more.")
+    return int(value)

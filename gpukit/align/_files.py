@@ -1,0 +1,81 @@
+"""Pairs and searches from FASTA files to text, for the commands and the workflow."""
+
+import itertools
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import IO
+
+from gpukit._errors import InputError
+from gpukit.align._blast import Layout, Row
+from gpukit.align._database import Database
+from gpukit.align._pairs import align_indexed, default_scoring
+from gpukit.align._scoring import Scoring
+from gpukit.align._sequences import Sequences, in_batches, read_sequences
+from gpukit.align._share import Advance, no_progress
+from gpukit.formats._fasta import FastaRecord, read_fasta
+
+PAIR_HEADER = "query\ttarget\tscore\tquery_start\tquery_end\ttarget_start\ttarget_end\tcigar\n"
+
+_TELLING_LETTERS = 50  # a shorter peptide may look like nucleotides by chance
+
+log = logging.getLogger(__name__)
+
+
+def write_pairs(
+    paths: tuple[Path, Path],
+    output: IO[bytes],
+    choose_scoring: Callable[[bool], Scoring],
+    mode: str,
+    device: str,
+    threads: int | None,
+    progress: Advance,
+) -> None:
+    """Record i of one file against record i of the other. `choose_scoring` is told if they start as nucleotides."""
+    header, scoring = PAIR_HEADER, None
+    for batch in in_batches(_record_pairs(*paths), lambda pair: len(pair[0].sequence) + len(pair[1].sequence)):
+        queries, targets = (
+            Sequences.from_records([pair[side] for pair in batch], path, threads) for side, path in enumerate(paths)
+        )
+        scoring = scoring or choose_scoring(default_scoring(queries, targets).nucleotide)
+        found = align_indexed(queries, targets, None, None, scoring, mode, device, threads=threads)
+        lines = (
+            "\t".join([query.name, target.name, *map(str, alignment[:-1]), alignment.cigar or "*"]) + "\n"
+            for (query, target), alignment in zip(batch, found, strict=True)
+        )
+        output.write((header + "".join(lines)).encode())
+        header = ""
+        progress(len(batch))
+
+
+def write_hits(
+    queries: Path,
+    database: Database,
+    output: IO[bytes],
+    layout: Layout,
+    top: int,
+    scoring: Scoring | None = None,
+    max_evalue: float | None = None,
+    progress: Advance = no_progress,
+) -> None:
+    """`progress` is told the part of the whole just done."""
+    sequences, scoring = database._checked(read_sequences(queries, database._threads)[0], scoring)
+    if not scoring.nucleotide and len(sequences.codes) >= _TELLING_LETTERS and sequences.looks_nucleotide():
+        log.warning("%s looks like nucleotides, but is scored as protein. It is not translated.", queries)
+    cells = float(len(sequences.codes)) * len(database._subjects.codes)
+    found = database._search(sequences, scoring, top, lambda done: progress(done / cells))
+    for index, (name, hits) in enumerate(zip(sequences.names or (), found, strict=True)):
+        kept = (hit for hit in hits if max_evalue is None or hit.evalue <= max_evalue)
+        rows = [Row(name, sequences[index], database._packed, hit) for hit in kept]
+        output.write("".join(f"{line}\n" for line in layout(name, len(sequences[index]), rows)).encode())
+
+
+def _record_pairs(queries: Path, targets: Path) -> Iterator[tuple[FastaRecord, FastaRecord]]:
+    for count, (query, target) in enumerate(itertools.zip_longest(read_fasta(queries), read_fasta(targets))):
+        if query is None or target is None:
+            short, long = (queries, targets) if query is None else (targets, queries)
+            raise InputError(
+                f"{short} ends after record {count:,}, but {long} goes on. Record i is aligned with record i; "
+                "for every query against every target, use `gpukit search`."
+            )
+        yield query, target

@@ -1,0 +1,107 @@
+"""The results of a search."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._alphabet import same_letters
+from gpukit.align._engine import Results
+from gpukit.align._packed import PackedDatabase
+from gpukit.align._pairs import as_alignments
+from gpukit.align._pairs_cpu import DELETION, INSERTION, MATCH, QUERY_END, RUN_COUNT, TARGET_END
+from gpukit.align._scoring import Scoring
+from gpukit.align._statistics import bit_score
+from gpukit.device._jit import jit
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A subject's best local alignment with a query.
+
+    Positions are 0-based and half-open, on both sequences as they were given. On the strand `-`, the CIGAR aligns the
+    reverse complement of that part of the query with that part of the subject, as in PAF.
+    """
+
+    subject: int  # its place in the database's input
+    name: str
+    score: float  # an int, unless the scoring has decimals
+    strand: str
+    query_start: int
+    query_end: int
+    target_start: int
+    target_end: int
+    cigar: str
+    length: int  # of the alignment, gaps included
+    identities: int
+    _scoring: Scoring = field(repr=False, compare=False)
+    _cells: float = field(repr=False, compare=False)
+
+    @property
+    def identity(self) -> float:
+        """From 0 to 1."""
+        return self.identities / self.length
+
+    @property
+    def bit_score(self) -> float:
+        return bit_score(self._scoring, self.score)
+
+    @property
+    def evalue(self) -> float:
+        """How many hits this good chance alone would give the query in this database."""
+        return math.exp2(math.log2(self._cells) - self.bit_score)
+
+
+def make_hits(
+    packed: PackedDatabase,
+    scoring: Scoring,
+    queries: NDArray[np.uint8],
+    spans: NDArray[np.int64],
+    indices: NDArray[np.int64],
+    forward: NDArray[np.int64],
+    traces: Results,
+) -> Iterator[Hit]:
+    """`spans` has the start and length of each hit's strand in `queries`."""
+    found, query_lengths = as_alignments(traces, scoring), spans[:, 1]
+    starts = np.column_stack([spans[:, 0], packed.offsets[packed.ranks[indices]]])
+    tallies = _tally(queries, packed.codes, starts, *traces, same_letters(scoring.nucleotide))
+    return map(
+        Hit,
+        indices.tolist(),
+        map(packed.name, indices.tolist()),
+        found.score.tolist(),
+        ["-+"[each] for each in forward.tolist()],
+        np.where(forward, found.query_start, query_lengths - found.query_end).tolist(),
+        np.where(forward, found.query_end, query_lengths - found.query_start).tolist(),
+        found.target_start.tolist(),
+        found.target_end.tolist(),
+        found.cigar,
+        *tallies.tolist(),
+        [scoring] * len(found),
+        (query_lengths * float(len(packed.codes))).tolist(),
+    )
+
+
+@jit
+def _tally(
+    queries: NDArray[np.uint8],
+    subjects: NDArray[np.uint8],
+    starts: NDArray[np.int64],
+    table: NDArray[np.int32],
+    runs: NDArray[np.uint32],
+    run_starts: NDArray[np.int64],
+    same: NDArray[np.uint8],
+) -> NDArray[np.int64]:
+    """The length of each alignment, and its identities."""
+    tallies = np.zeros((2, len(table)), np.int64)
+    for hit in range(len(table)):
+        column, row = starts[hit, 0] + table[hit, QUERY_END], starts[hit, 1] + table[hit, TARGET_END]
+        for at in range(run_starts[hit], run_starts[hit] + table[hit, RUN_COUNT]):
+            length, operation = np.int64(runs[at] >> 4), runs[at] & 15
+            column, row = column - length * (operation != DELETION), row - length * (operation != INSERTION)
+            tallies[0, hit] += length
+            for k in range(length if operation == MATCH else 0):
+                tallies[1, hit] += same[queries[column + k]] == same[subjects[row + k]]
+    return tallies

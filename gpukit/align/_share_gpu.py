@@ -1,0 +1,127 @@
+"""A share of a database on one card."""
+
+import itertools
+from typing import Any
+
+import cupy
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.align._costs import NARROW_LIMIT, Costs, is_narrow
+from gpukit.align._engine import Pairs, Results, Task
+from gpukit.align._engine_gpu import on_card
+from gpukit.align._programs import (
+    SCAN_BLOCKS,
+    SCAN_THREADS,
+    SELECT_SLICE,
+    SELECT_THREADS,
+    scan_program,
+    select_program,
+)
+from gpukit.align._ranking import Keys
+from gpukit.align._scan_plan import Launch, narrow_launches, wide_launches
+from gpukit.align._sequences import Sequences
+from gpukit.align._share import Batch, Share
+from gpukit.align._strands import Strands
+from gpukit.device._cuda import kernel, multiprocessor_count
+from gpukit.device._mirror import Mirror
+from gpukit.device._workers import side_streams
+
+_STREAMS = 4  # so that one launch's last blocks overlap with the next one's first
+_USABLE = 0.85  # of free memory
+
+Step = tuple[Launch, Mirror]  # with its table of subjects
+
+
+class GpuShare(Share):
+    CHUNK_CELLS = 2e13
+    MOST_MARK_BYTES = 1 << 30
+
+    def __init__(
+        self, subjects: Sequences, indices: NDArray[np.int32], ranks: slice, memory: int | None, workers_on_card: int
+    ) -> None:
+        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        usable = int(_USABLE * free) // workers_on_card
+        super().__init__(subjects, indices, ranks, min(memory or usable, usable))
+
+    def _prefetch(self, batch: Batch) -> None:
+        with side_streams(_STREAMS + 1)[-1] as stream:
+            for mirror in (batch.codes, batch.table, batch.indices):
+                mirror.on_device()
+            stream.synchronize()
+
+    def _scan(self, batch: Batch, strands: Strands, costs: Costs) -> Mirror:
+        cut, pieces = batch.cut(strands, costs)
+        tables = [(batch.whole.lengths, cut, batch.table)]
+        if cut:
+            tables.append((pieces.lengths, 0, Mirror("pieces", pieces.table())))
+        letters, blocks = len(batch.subjects.codes), SCAN_BLOCKS * multiprocessor_count()
+        narrow, wide = list[Step](), list[Step]()
+        for lengths, first, table in tables:
+            if is_narrow(costs):
+                narrow += zip(narrow_launches(strands, lengths, first, letters, blocks), itertools.repeat(table))
+            wide += zip(wide_launches(strands, lengths, first, costs), itertools.repeat(table))
+        marks = Mirror("scores", device=cupy.zeros((len(strands), len(batch.subjects)), np.int32))
+        for steps in filter(None, (narrow, wide)):
+            self._run(steps, batch, strands, costs, marks)
+        return marks
+
+    def _run(self, steps: list[Step], batch: Batch, strands: Strands, costs: Costs, marks: Mirror) -> None:
+        """Launch side by side, those with the longest single path first, and make the current stream wait for all."""
+        steps.sort(key=lambda step: -step[0].longest * step[0].tiles)
+        streams = side_streams(_STREAMS + 1)[: min(_STREAMS, len(steps))]
+        room = self.working_bytes // (2 * len(streams))
+        layouts = [_layout(launch, room) for launch, _ in steps]
+        sizes = [max(size for _, size in layouts[number :: len(streams)]) for number in range(len(streams))]
+        edges, taken = [cupy.empty(size, np.int64) for size in sizes], cupy.zeros(len(steps), np.uint32)
+        jobs = Mirror("queries", np.concatenate([launch.jobs.reshape(-1) for launch, _ in steps])).on_device()
+        queries, subjects, scores = strands.codes.on_device(), batch.codes.on_device(), marks.to_write()
+        tables = [table.on_device()[launch.subjects] for launch, table in steps]
+        matrix, redo_from = Mirror("matrix", costs.matrix).on_device(), np.uint32(NARROW_LIMIT * is_narrow(costs))
+
+        current = cupy.cuda.get_current_stream()
+        ready = current.record()
+        for number, ((launch, _), (blocks, _), table) in enumerate(zip(steps, layouts, tables, strict=True)):
+            function = kernel(scan_program(launch.packing, launch.shape, launch.tiles > 1, costs), "scan")
+            arguments = (
+                *(queries, jobs, np.int32(len(launch.jobs)), subjects, table, np.int32(len(table))),
+                *(matrix, redo_from, scores, np.int64(scores.shape[1])),
+                *(edges[number % len(streams)], np.int64(launch.longest), taken[number:]),
+            )
+            with streams[number % len(streams)] as stream:
+                stream.wait_event(ready)
+                function((blocks,), (SCAN_THREADS,), arguments)
+            jobs = jobs[launch.jobs.size :]
+        for stream in streams:  # what is freed on return is reused only by the current stream, after this wait
+            current.wait_event(stream.record())
+
+    def _select(self, marks: Mirror, batch: Batch, top: int) -> Keys:
+        if top > SELECT_SLICE // 4:
+            return super()._select(marks, batch, top)
+        kept = _keep_highest("select_scores", top, marks.on_device(), batch.indices.on_device())
+        while kept.shape[1] > top:
+            kept = _keep_highest("select_keys", top, kept)
+        return Mirror("hits", device=kept).on_host()
+
+    def _align(self, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+        return on_card(self.working_bytes // 2, task, pairs, costs, mode)
+
+
+def card_name() -> str:
+    return str(cupy.cuda.runtime.getDeviceProperties(cupy.cuda.Device().id)["name"])
+
+
+def _layout(launch: Launch, room: int) -> tuple[int, int]:
+    """The blocks of a launch, and the edges that they keep between tiles: no more than `room` bytes, or one block's."""
+    edges = launch.longest * launch.groups if launch.tiles > 1 else 0
+    blocks = max(1, min(launch.items, SCAN_BLOCKS * multiprocessor_count(), room // max(8 * edges, 1)))
+    return blocks, blocks * edges
+
+
+def _keep_highest(name: str, top: int, values: Any, *more: Any) -> Any:
+    rows, columns = values.shape
+    slices = -(-columns // SELECT_SLICE)
+    kept = cupy.empty((rows, slices * top), np.int64)
+    arguments = values, *more, np.int32(columns), np.int32(top), kept
+    kernel(select_program(), name)((rows * slices,), (SELECT_THREADS,), arguments)
+    return kept

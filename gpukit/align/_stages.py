@@ -1,0 +1,37 @@
+"""The workflow's search: pack the database, cut the queries into shards, and search each shard."""
+
+from pathlib import Path
+
+from gpukit.align._alphabet import TO_ASCII
+from gpukit.align._blast import parse_layout
+from gpukit.align._database import Database
+from gpukit.align._engine import batches
+from gpukit.align._files import write_hits
+from gpukit.align._sequences import read_sequences
+from gpukit.formats._atomic import atomic_path, open_output
+from gpukit.formats._fasta import write_fasta_record
+
+SHARD_CELLS = 5e11  # about a minute of one core
+
+
+def pack_database(source: Path, output: Path) -> None:
+    """A database that is packed already is checked and copied."""
+    Database(source).save(output)
+
+
+def cut_queries(queries: Path, database: Path, folder: Path, shard_cells: float = SHARD_CELLS) -> None:
+    """Write `0.fa`, `1.fa` and so on. Their hits, joined in this order, are those of `gpukit search`."""
+    subjects, (sequences, titles) = Database(database), read_sequences(queries, 1)
+    _, scoring = subjects._checked(sequences, None)
+    shard_letters = shard_cells / (len(subjects._subjects.codes) * (1 + scoring.nucleotide))
+    with atomic_path(folder) as draft:
+        draft.mkdir()
+        for number, shard in enumerate(batches(sequences.lengths, shard_letters)):
+            with (draft / f"{number}.fa").open("wb") as file:
+                for index in range(shard.start, shard.stop):
+                    write_fasta_record(file, titles[index], TO_ASCII[sequences[index]].tobytes())
+
+
+def search_shard(shard: Path, database: Path, output: Path, top: int, device: str, threads: int) -> None:
+    with open_output(output) as file:
+        write_hits(shard, Database(database, device, threads=threads), file, parse_layout("6"), top)

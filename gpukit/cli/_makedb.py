@@ -1,0 +1,26 @@
+"""`gpukit makedb`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpukit._errors import InputError
+from gpukit.cli._options import ThreadsOption, progress
+
+
+def run(
+    fasta: Annotated[Path, typer.Argument(help="Protein or nucleotide FASTA, plain or gzipped; - is standard input.")],
+    database: Annotated[Path | None, typer.Argument(help="File to write.", show_default=False)] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as DATABASE.")] = None,
+    threads: ThreadsOption = None,
+) -> None:
+    """Pack a FASTA file into one file that `gpukit search` maps into memory, for any scoring."""
+    from gpukit.align import Database
+
+    if not (path := database or output) or (database and output):
+        raise InputError("Name one file to write, as in `gpukit makedb proteins.fa -o proteins.db`.")
+    if path.exists() and fasta.exists() and path.samefile(fasta):
+        raise InputError(f"{path}: is the input. Name another file to write.")
+    with progress("Packing"):
+        Database(fasta, threads=threads).save(path)

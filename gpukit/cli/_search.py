@@ -1,0 +1,59 @@
+"""`gpukit search`."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from gpukit._errors import InputError
+from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._scoring import (
+    GapExtendOption,
+    GapOpenOption,
+    MatchOption,
+    MatrixOption,
+    MismatchOption,
+    ScoringOptions,
+)
+
+
+def run(
+    queries: Annotated[Path, typer.Argument(help="FASTA, plain or gzipped; - is standard input.")],
+    database: Annotated[Path, typer.Argument(help="FASTA, or the output of `gpukit makedb`.")],
+    top: Annotated[int, typer.Option(min=1, help="Hits for each query.")] = 10,
+    evalue: Annotated[float | None, typer.Option(min=0, help="Leave out hits with a higher E-value.")] = None,
+    outfmt: Annotated[
+        str,
+        typer.Option(help="6: BLAST tabular, with any fields after it, as in '6 qseqid sseqid score'. 0: pairwise."),
+    ] = "6",
+    max_memory: Annotated[
+        str | None,
+        typer.Option(help="Memory of each GPU to use, such as 4G. A larger database streams.", show_default="most"),
+    ] = None,
+    matrix: MatrixOption = None,
+    match: MatchOption = None,
+    mismatch: MismatchOption = None,
+    gap_open: GapOpenOption = None,
+    gap_extend: GapExtendOption = None,
+    device: DeviceOption = Device.auto,
+    threads: ThreadsOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Find each query's best local alignments in a protein or nucleotide database, exactly."""
+    from gpukit.align import Database
+    from gpukit.align._blast import parse_layout
+    from gpukit.align._files import write_hits
+    from gpukit.formats._atomic import open_output
+
+    layout, memory = parse_layout(outfmt), None if max_memory is None else _bytes(max_memory)
+    with open_output(output) as file, progress("Searching", 1) as advance:
+        subjects = Database(database, device, threads=threads, max_memory=memory)
+        scoring = ScoringOptions(matrix, match, mismatch, gap_open, gap_extend).scoring(subjects._default.nucleotide)
+        write_hits(queries, subjects, file, layout, top, scoring, evalue, advance)
+
+
+def _bytes(size: str) -> int:
+    if not (parts := re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])I?)?B?", size.strip().upper())):
+        raise InputError(f"--max-memory is {size!r}, but must be a size, such as 500M or 4G.")
+    return int(float(parts[1]) * 1024 ** " KMGT".index(parts[2] or " "))
