@@ -1,13 +1,13 @@
 """The entry point. A command's module imports its engine only when it runs, so that `--help` is quick."""
 
 import logging
-import signal
 import sys
 from typing import Annotated
 
 import typer
 
 import gpukit
+from gpukit._process import own_process
 from gpukit.cli import _align, _call, _coverage, _devices, _init, _makedb, _pool, _search, _windows
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -39,9 +39,8 @@ def _common(
 
 
 def main() -> None:
-    # Unwinding removes unfinished output, which the default action of SIGTERM would leave behind.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     try:
-        app(prog_name="gpukit")
+        with own_process():
+            app(prog_name="gpukit")
     except (gpukit.GpukitError, OSError) as error:
         sys.exit(f"gpukit: error: {error}")

@@ -57,7 +57,7 @@ def kernel(program: Program, name: str, shared_bytes: int = 0) -> Any:
     import cupy
 
     function = _function(program, name, current_target(), cupy.cuda.Device().id)
-    if shared_bytes > PORTABLE_SHARED_BYTES and shared_bytes > function.max_dynamic_shared_size_bytes:
+    if shared_bytes and shared_bytes > function.max_dynamic_shared_size_bytes:
         function.max_dynamic_shared_size_bytes = shared_bytes
     return function
 

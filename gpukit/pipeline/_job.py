@@ -2,7 +2,6 @@
 
 import contextlib
 import logging
-import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from gpukit._errors import GpukitError
+from gpukit._process import own_process
 from gpukit.pipeline._cards import lease
 from gpukit.pipeline._config import variant_settings
 from gpukit.sv._settings import Settings
@@ -46,20 +46,20 @@ class Job:
 @contextlib.contextmanager
 def run_job(snakemake: Any) -> Iterator[Job]:
     """Log to the rule's file and to the console, and end with a plain message on a user's mistake."""
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
     _start_log(Path(snakemake.log[0]), " ".join([snakemake.rule, *snakemake.wildcards]))
     if cards := snakemake.resources.get("cards"):
         log.info("holds card %s", ", ".join(lease(str(cards).split(","), snakemake.resources.gpu)))
     started = time.perf_counter()
     try:
-        yield Job(
-            Files(snakemake.input),
-            Files(snakemake.output),
-            snakemake.params,
-            snakemake.wildcards,
-            snakemake.threads,
-            snakemake.config["device"],
-        )
+        with own_process():
+            yield Job(
+                Files(snakemake.input),
+                Files(snakemake.output),
+                snakemake.params,
+                snakemake.wildcards,
+                snakemake.threads,
+                snakemake.config["device"],
+            )
     except (GpukitError, OSError) as error:
         log.error("error: %s", error)
         sys.exit(1)

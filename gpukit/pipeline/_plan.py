@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from gpukit._errors import InputError
+from gpukit.formats._annotation import read_genes
 from gpukit.formats._reference import read_reference
 from gpukit.formats._samples import Lane, Sample, read_samples
 from gpukit.formats._vcf import index_suffix
@@ -58,6 +59,8 @@ def make_plan(config: Mapping[str, Any], example_folder: Path) -> Plan:
 
     reference = read_reference(_existing(config["reference"], "reference"))
     settings.check_contigs(reference)
+    if annotation:
+        read_genes(Path(annotation), reference)  # a fault in it would otherwise show in the last job
     lengths = dict(zip(reference.names, reference.lengths.tolist(), strict=True))
     for sample in samples:
         for path in sample.alignments:
