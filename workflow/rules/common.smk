@@ -3,7 +3,7 @@ from pathlib import Path
 PLAN, OUT, WORK, LOGS = RUN.plan, RUN.out, RUN.work, RUN.logs
 SAMPLE_WORK = WORK / "samples" / "{sample}"
 SAMPLE_LOGS = LOGS / "samples" / "{sample}"
-SAMPLE_RESULTS = ["alignments.bam", "coverage.bw", "windows.tsv.gz", "variants.vcf.gz", "structures.tsv"]
+SAMPLE_RESULTS = ["alignments.bam", "coverage.bw", "windows.tsv.gz", "variants.vcf.gz", "structures.tsv", "report.html"]
 REFERENCE = WORK / "reference.fa"
 SHARDS = range(PLAN.shards)
 

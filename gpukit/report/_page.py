@@ -1,0 +1,57 @@
+"""One self-contained HTML file, from a template, the styles, the scripts and their data."""
+
+import base64
+import json
+import zlib
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from gpukit.formats._atomic import open_output
+from gpukit.report import _wording
+
+_BLOCK = 20  # items that are packed together
+
+_FOLDER = Path(__file__).parent
+_STYLES = ("page", "controls", "summaries", "tables", "plots", "sequences", "print")
+_JSON: dict[str, Any] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
+
+
+def write_page(name: str, path: Path, data: Mapping[str, Any], **context: Any) -> None:
+    """Fill templates/NAME.html with `context`; scripts/NAME.js then runs on `data`."""
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = _JSON
+    page = templates.get_template(f"{name}.html").render(
+        context,
+        say=_wording,
+        styles=Markup("\n".join((_FOLDER / f"styles/{sheet}.css").read_text("utf-8") for sheet in _STYLES)),
+        imports={script.stem: _data_url(script) for script in sorted(_FOLDER.glob("scripts/*.js"))},
+        script=name,
+        data={**data, "kinds": _wording.KINDS},
+    )
+    with open_output(path) as file:
+        file.write(page.encode())
+
+
+def pack(items: Iterable[Any]) -> dict[str, Any]:
+    """Compressed blocks, of which the page inflates only those that the reader opens."""
+    remaining = iter(items)
+    blocks = []
+    while block := list(islice(remaining, _BLOCK)):
+        blocks.append(base64.b64encode(zlib.compress(json.dumps(block, **_JSON).encode(), 4)).decode())
+    return {"size": _BLOCK, "blocks": blocks}
+
+
+def _data_url(script: Path) -> str:
+    """Through an import map of these, the scripts stay modules that import each other by name."""
+    return "data:text/javascript;charset=utf-8;base64," + base64.b64encode(script.read_bytes()).decode()

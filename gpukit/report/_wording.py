@@ -1,0 +1,39 @@
+"""Numbers and names as a reader would say them."""
+
+from collections.abc import Mapping
+
+KINDS = {"DEL": "deletion", "DUP": "duplication", "INV": "inversion", "INS": "insertion", "BND": "breakend junction"}
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(phrases: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(phrases[:-1]), *phrases[-1:]]))
+
+
+def kinds_listed(counts: Mapping[str, int]) -> str:
+    return listed([counted(counts[kind], noun) for kind, noun in KINDS.items() if counts.get(kind)])
+
+
+def bases(count: int) -> str:
+    for unit, size in (("Gb", 10**9), ("Mb", 10**6)):
+        if count >= size:
+            return f"{count / size:.2f} {unit}"
+    return f"{count / 1000:.1f} kb" if count >= 100_000 else f"{count:,} bp"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.1f}%"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 120:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def place(contig: str, start: int, end: int) -> str:
+    """1-based and inclusive, as genome browsers have it. An empty interval is named by the base before it."""
+    return f"{contig}:{start + 1:,}\N{EN DASH}{end:,}" if end > start + 1 else f"{contig}:{max(end, 1):,}"

@@ -1,0 +1,84 @@
+// All that is known of one event.
+
+import { depthView } from "depth-view";
+import { data, html, kindTag, note } from "dom";
+import { filterStatus } from "event-list";
+import { breakpointFolds } from "folds";
+import { bases, decimal, number, percent, someOf } from "format";
+import { alignmentView, primerView } from "sequences";
+
+const MOST_GENES = 200;
+
+export async function eventView(event, controls) {
+  const details = await unpack(data.details, data.events.indexOf(event));
+  const folded = details.breakpoints.filter((breakpoint) => breakpoint.folds.length);
+  return html(
+    "article",
+    null,
+    html("div", { class: "heading" }, html("h2", null, kindTag(event.kind), " ", event.name), controls),
+    html("p", { class: "lead" }, html("b", null, event.place), ": ", event.description),
+    event.filters.map((name) =>
+      html("p", { class: "notice" }, html("b", null, `Filtered out as ${name}. `), data.filters[name]),
+    ),
+    facts(event, details),
+    part("Depth", depthView(event, details.depthPlots)),
+    details.alignments.length
+      ? part(
+          "Junction",
+          details.alignments.map(alignmentView),
+          note("The variant lies between the reference at its two ends. Grey bases are not part of the junction."),
+        )
+      : part(
+          "Junction",
+          note("No junction is known to the base, so there is no alignment and no sequence for primers."),
+        ),
+    details.junctions.length > 0 &&
+      part(
+        "Sequence for PCR primers",
+        details.junctions.map((junction) => primerView(event, junction)),
+        note("Put one primer on each side of the bar."),
+      ),
+    part(
+      "RNA structure",
+      folded.length ? breakpointFolds(folded) : note("Only the breakpoints of passing events are folded."),
+    ),
+  );
+}
+
+async function unpack({ size, blocks }, index) {
+  const bytes = Uint8Array.from(atob(blocks[Math.floor(index / size)]), (letter) => letter.charCodeAt(0));
+  const block = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
+  return block[index % size];
+}
+
+const part = (title, ...content) => html("div", { class: "part" }, html("h3", null, title), content);
+
+function facts(event, details) {
+  const trnas = new Set(
+    details.breakpoints.filter((end) => end.nearbyTrnas).map((end) => `${end.place}: ${end.nearbyTrnas}`),
+  );
+  const sequence = (letters) => letters && [`${bases(letters.length)} `, html("code", null, letters)];
+  const entries = [
+    ["Size", event.length !== null && bases(event.length)],
+    ["Genotype", event.genotype],
+    ["Allele fraction", event.fraction !== null && percent(event.fraction)],
+    ["Copies", event.copyNumber !== null && decimal(1)(event.copyNumber)],
+    ["Split reads", number(event.splitReads)],
+    ["Pairs", number(event.pairs)],
+    ["Reference fragments", number(details.referenceFragments)],
+    ["Breakpoints", details.precise ? "exact" : "approximate"],
+    ["Quality", number(event.quality)],
+    ["Filter", filterStatus(event.filters)],
+    ["Micro-homology", sequence(details.homology), "wide"],
+    ["Inserted bases", sequence(details.inserted), "wide"],
+    ["Genes", event.genes.length > 0 && html("i", null, someOf(event.genes, MOST_GENES)), "wide"],
+    ["tRNAs near a breakpoint", trnas.size > 0 && [...trnas].map((line) => html("div", null, line)), "wide"],
+  ];
+  const entry = ([name, value, width]) =>
+    value && html("div", { class: width }, html("dt", null, name), html("dd", null, value));
+  return html(
+    "dl",
+    { class: "facts" },
+    entries.map((fact) => entry(fact) || null),
+  );
+}

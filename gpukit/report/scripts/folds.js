@@ -1,0 +1,90 @@
+// RNA structures with their captions: both alleles at a breakpoint, and single windows.
+
+import { html, note } from "dom";
+import { decimal } from "format";
+import { drawStructure } from "rna-drawing";
+
+const ALLELES = ["reference", "variant"];
+const strandName = (strand) => (strand === "+" ? "forward strand" : "reverse strand");
+
+export function breakpointFolds(breakpoints) {
+  const choices = breakpoints.flatMap((breakpoint) => ["+", "-"].map((strand) => ({ breakpoint, strand })));
+  const figures = html("div", { class: "folds" });
+  const draw = ({ breakpoint, strand }) => {
+    const folds = ALLELES.flatMap((allele) =>
+      breakpoint.folds.filter((fold) => fold.strand === strand && fold.allele === allele),
+    );
+    figures.replaceChildren(...folds.map((fold) => alleleFigure(breakpoint, fold)));
+  };
+  const options = choices.map(({ breakpoint, strand }) =>
+    html("option", null, `${breakpoint.place}, ${strandName(strand)}`),
+  );
+  const chooser = html(
+    "select",
+    { "aria-label": "Breakpoint and strand", onchange: () => draw(choices[chooser.selectedIndex]) },
+    options,
+  );
+  const enlarge = html("input", {
+    type: "checkbox",
+    onchange: () => figures.classList.toggle("large", enlarge.checked),
+  });
+  draw(choices[0]);
+  return [
+    html(
+      "div",
+      { class: "heading" },
+      html("div", { class: "controls printed" }, chooser, html("label", { class: "screen" }, enlarge, " Enlarge")),
+      html(
+        "p",
+        { class: "legend" },
+        ["kept", "replaced", "new"].map((name) => html("span", { class: `key ${name}` }, `${name} side`)),
+      ),
+    ),
+    figures,
+    note("Folds of minimum free energy. They describe an event and are no evidence for it."),
+  ];
+}
+
+export function windowFigure(fold) {
+  return figure(
+    [html("b", null, fold.place), ` (${fold.strand}), ${fold.source.replaceAll("_", " ")}`],
+    fold,
+    () => "kept",
+  );
+}
+
+function alleleFigure({ breaks, keepsLeft }, fold) {
+  const other = fold.allele === "variant" ? "new" : "replaced";
+  const forward = (base) => (fold.strand === "+" ? base : fold.sequence.length - 1 - base);
+  const side = (base) => (keepsLeft === null || keepsLeft === forward(base) < breaks[fold.allele] ? "kept" : other);
+  return figure(html("b", { class: "allele" }, fold.allele), fold, side);
+}
+
+function figure(title, fold, side) {
+  const tenths = decimal(1);
+  const figures = [
+    fold.energy !== null && `${tenths(fold.energy)} kcal/mol`,
+    fold.allele === "variant" && fold.change !== null && `change ${fold.change > 0 ? "+" : ""}${tenths(fold.change)}`,
+    fold.zScore !== null && `z-score ${tenths(fold.zScore)}`,
+    fold.trnas,
+  ];
+  const caption = html(
+    "figcaption",
+    null,
+    html("span", null, title),
+    html("span", { class: "muted" }, figures.filter(Boolean).join(" · ")),
+  );
+  if (!fold.structure) return html("figure", null, caption, note(`Not folded: ${fold.note}.`));
+  const asText = html(
+    "details",
+    null,
+    html("summary", null, "As text"),
+    html(
+      "pre",
+      { class: "scroll", tabindex: 0 },
+      `${fold.sequence}\n${fold.structure}`,
+      fold.pknots && `\n${fold.pknots}  with pseudoknots, ${tenths(fold.pknotsEnergy)} kcal/mol`,
+    ),
+  );
+  return html("figure", null, caption, drawStructure(fold.sequence, fold.structure, side), asText);
+}

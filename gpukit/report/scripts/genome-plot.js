@@ -1,0 +1,179 @@
+// Copy number along the genome, under the events and their junctions. Like marks share one path, and marks that
+// fall on the same pixel are drawn once, so that the drawing stays light.
+
+import { MARGIN, WIDTH, canvas, point, roundStep, scale, yAxis } from "chart";
+import { byId, data, svg } from "dom";
+
+const HEIGHT = 320;
+const [ARC_BASE, TOP, BOTTOM] = [70, 86, 282];
+const NARROWEST = 200; // bases
+const MOST_CLICKABLE = 300;
+
+export class GenomePlot {
+  #events = [];
+
+  constructor(genome, open) {
+    Object.assign(this, { genome, open, view: [0, genome.size] });
+    const [contigs, starts, copies] = data.bins;
+    this.bins = contigs.map((contig, bin) => {
+      const start = genome.offset(contig, starts[bin]);
+      return [(start + Math.min(start + data.binSize, genome.span(contig)[1])) / 2, copies[bin]];
+    });
+    this.segments = data.segments.map(([contig, start, end, copies, state]) => ({
+      from: genome.offset(contig, start),
+      to: genome.offset(contig, end),
+      copies,
+      state,
+    }));
+    this.#watchControls();
+  }
+
+  show(events) {
+    this.#events = events;
+    this.#draw();
+  }
+
+  zoom([from, to]) {
+    const extra = Math.max(0, NARROWEST - (to - from)) / 2;
+    this.view = [Math.max(from - extra, 0), Math.min(to + extra, this.genome.size)];
+    this.#draw();
+  }
+
+  #watchControls() {
+    const form = byId("view");
+    const { region, wider, whole } = form.elements;
+    whole.onclick = () => this.zoom([0, this.genome.size]);
+    wider.onclick = () => this.zoom([2 * this.view[0] - this.view[1], 2 * this.view[1] - this.view[0]]);
+    region.oninput = () => region.setCustomValidity("");
+    form.onsubmit = (event) => {
+      event.preventDefault();
+      const span = this.genome.parse(region.value.trim());
+      if (span) return this.zoom(span);
+      region.setCustomValidity(`Name a contig, such as ${this.genome.names[0]}, or a part of one as contig:start-end.`);
+      region.reportValidity();
+    };
+  }
+
+  #draw() {
+    const [from, to] = this.view;
+    const bins = this.bins.filter(([offset]) => offset >= from && offset <= to);
+    const segments = this.segments.filter((segment) => segment.to > from && segment.from < to);
+    const top = ceiling(bins, segments, to - from);
+    const x = scale(this.view, [MARGIN.left, WIDTH - MARGIN.right]);
+    const y = scale([0, top], [BOTTOM, TOP]);
+    const clip = svg(
+      "clipPath",
+      { id: "genome-clip" },
+      svg("rect", { x: x.range[0], width: x.range[1] - x.range[0], height: HEIGHT }),
+    );
+    const plot = canvas(
+      WIDTH,
+      HEIGHT,
+      "Copy number along the genome, with the junctions of the events as arcs",
+      clip,
+      this.genome.axis(x, TOP, BOTTOM),
+      yAxis(x, y, "Copies", Math.max(1, roundStep(top, 6))),
+      svg(
+        "g",
+        { "clip-path": "url(#genome-clip)" },
+        binMarks(x, y, bins),
+        segmentMarks(x, y, segments),
+        this.#eventMarks(x),
+      ),
+    );
+    this.#watchDrag(plot, x);
+    byId("genome-plot").replaceChildren(plot);
+  }
+
+  #eventMarks(x) {
+    const marks = this.#events.map((event) => [event, this.#outline(x, event)]).filter(([, outline]) => outline);
+    if (marks.length <= MOST_CLICKABLE) {
+      return marks.map(([event, d]) =>
+        svg(
+          "g",
+          {
+            class: `junction ${event.kind}${event.filters.length ? " filtered" : ""}`,
+            onclick: () => this.open(event),
+          },
+          svg("title", null, `${event.name}: ${event.description}`),
+          svg("path", { class: "target", d }),
+          svg("path", { d }),
+        ),
+      );
+    }
+    return Object.keys(data.kinds).map((kind) => {
+      const outlines = new Set(marks.filter(([event]) => event.kind === kind).map(([, outline]) => outline));
+      return svg("g", { class: `junction crowded ${kind}` }, svg("path", { d: [...outlines].join("") }));
+    });
+  }
+
+  /** A bar over the event and an arc between the ends that it joins; null if it is out of view. */
+  #outline(x, event) {
+    const pixel = (contig, position) => Math.round(x(this.genome.offset(contig, position)));
+    const [start, end] = [pixel(event.contig, event.start), pixel(event.contig, event.end)];
+    const far = event.far ? pixel(...event.far) : end;
+    const inView = (low, high) => high >= x.range[0] && low <= x.range[1];
+    if (!inView(start, end) && !inView(far, far)) return null;
+    // Browsers misdraw paths whose ends lie millions of pixels away.
+    const [left, right, mate] = [start, end, far].map((at) => Math.max(-4 * WIDTH, Math.min(at, 5 * WIDTH)));
+    const bar = `M${left} ${ARC_BASE}v8m0 -4H${right}m0 -4v8`;
+    if (!event.splitReads && !event.pairs) return bar;
+    const rise = Math.round(Math.min(ARC_BASE - 4, 10 + 3 * Math.sqrt(Math.abs(mate - left))) / 0.75);
+    return `${bar}M${left} ${ARC_BASE}C${left} ${ARC_BASE - rise} ${mate} ${ARC_BASE - rise} ${mate} ${ARC_BASE}`;
+  }
+
+  #watchDrag(plot, x) {
+    const pixel = (event) =>
+      new DOMPoint(event.clientX, event.clientY).matrixTransform(plot.getScreenCTM().inverse()).x;
+    plot.onpointerdown = (down) => {
+      if (down.button || down.target.closest(".junction:not(.crowded)")) return;
+      const brush = plot.appendChild(svg("path", { class: "brush" }));
+      plot.setPointerCapture(down.pointerId);
+      const anchor = pixel(down);
+      plot.onpointermove = (move) => brush.setAttribute("d", `M${anchor} 0H${pixel(move)}V${BOTTOM}H${anchor}Z`);
+      plot.onlostpointercapture = () => brush.remove();
+      plot.onpointerup = (up) => {
+        const [low, high] = [anchor, pixel(up)].sort((a, b) => a - b);
+        plot.onpointermove = plot.onpointerup = null;
+        if (high - low > 4) this.zoom([x.invert(low), x.invert(high)]);
+      };
+    };
+  }
+}
+
+/** The axis' top: high enough for nearly all bins and all wide segments, but not for a small plasmid or repeat. */
+function ceiling(bins, segments, span) {
+  const sorted = Float64Array.from(bins, ([, copies]) => copies).sort();
+  const wide = segments.filter((segment) => segment.to - segment.from > span / 300).map((segment) => segment.copies);
+  const usual = sorted[sorted.length >> 1] ?? 0;
+  return Math.ceil(
+    Math.max(
+      2,
+      1.9 * usual,
+      1.05 * (sorted[Math.floor(0.99 * sorted.length)] ?? 0),
+      ...wide.map((copies) => 1.15 * copies),
+    ),
+  );
+}
+
+function binMarks(x, y, bins) {
+  const dots = new Set(
+    bins.map(([offset, copies]) => `M${Math.round(x(offset))} ${Math.round(Math.max(y(copies), TOP))}h0`),
+  );
+  return svg("path", { class: "bins", "stroke-width": bins.length > 1500 ? 1.6 : 3, d: [...dots].join("") });
+}
+
+/** A segment that is off the scale becomes an arrowhead at its top. */
+function segmentMarks(x, y, segments) {
+  return ["normal", "gain", "loss"].map((state) => {
+    const lines = segments
+      .filter((segment) => segment.state === state)
+      .map(({ from, to, copies }) => {
+        const [left, right] = [Math.max(x(from), 0), Math.min(x(to), WIDTH)].map(Math.round);
+        return y(copies) < TOP
+          ? `M${(left + right) / 2 - 3} ${TOP + 4}l3 -4l3 4`
+          : `M${point(left, Math.round(y(copies)))}H${right}`;
+      });
+    return svg("path", { class: `segment ${state}`, d: [...new Set(lines)].join("") });
+  });
+}

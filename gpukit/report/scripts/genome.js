@@ -1,0 +1,59 @@
+// Contigs laid end to end on one axis.
+
+import { scale, text, xAxis } from "chart";
+import { svg } from "dom";
+import { position } from "format";
+
+const LETTER_WIDTH = 6.5;
+
+export class Genome {
+  /** Each contig starts with its name and length. */
+  constructor(contigs) {
+    this.names = contigs.map(([name]) => name);
+    this.starts = [0];
+    for (const [, length] of contigs) this.starts.push(this.starts.at(-1) + length);
+    this.size = this.starts.at(-1);
+  }
+
+  offset(contig, position) {
+    return this.starts[contig] + position;
+  }
+
+  span(contig) {
+    return [this.starts[contig], this.starts[contig + 1]];
+  }
+
+  /** The span of `contig` or `contig:start-end`, or null. A name may itself look like a region, and then wins. */
+  parse(region) {
+    if (this.names.includes(region)) return this.span(this.names.indexOf(region));
+    const [, name, ...digits] = region.match(/^(.+):(\d[\d,]*)\s*[-–]\s*(\d[\d,]*)$/) ?? [];
+    if (!this.names.includes(name)) return null;
+    const [first, last] = this.span(this.names.indexOf(name));
+    const [start, end] = digits.map((part) => first + Number(part.replaceAll(",", "")));
+    return start <= Math.min(end, last) ? [Math.max(start - 1, first), Math.min(end, last)] : null;
+  }
+
+  /** A band for every other contig, and under each its name and positions, as far as there is room. */
+  axis(x, top, bottom) {
+    const marks = [];
+    this.names.forEach((name, contig) => {
+      const [start, end] = this.span(contig);
+      const [from, to] = [Math.max(start, x.domain[0]), Math.min(end, x.domain[1])];
+      const width = x(to) - x(from);
+      if (width < 3) return;
+      if (contig % 2) marks.push(svg("rect", { class: "band", x: x(from), y: top, width, height: bottom - top }));
+      const hasTicks = width > 300;
+      const room = Math.floor(width / LETTER_WIDTH);
+      if (hasTicks) {
+        const local = scale([from - start, to - start], [x(from), x(to)]);
+        // Away from the borders, where the labels of two contigs would meet.
+        marks.push(xAxis(local, bottom, position, [local.invert(x(from) + 20), local.invert(x(to) - 20)]));
+      }
+      if (room >= Math.min(name.length, 6)) {
+        const label = [name.length > room ? `…${name.slice(1 - room)}` : name, svg("title", null, name)];
+        marks.push(text(x((from + to) / 2), bottom + (hasTicks ? 33 : 16), "middle", label, { class: "contig" }));
+      }
+    });
+    return marks;
+  }
+}

@@ -1,0 +1,161 @@
+"""Made-up results of a run, and the reports of them."""
+
+import dataclasses
+import random
+
+import numpy as np
+
+from gpukit.formats._reference import reverse_complement
+from gpukit.formats._store import save
+from gpukit.formats._structures import StructureRow, write_structures
+from gpukit.formats._vcf import Field, Header, Record, write_vcf
+from gpukit.report._cohort import write_cohort_report
+from gpukit.report._sample import write_sample_report
+from gpukit.sv import _summary as summaries
+from gpukit.sv._settings import Settings
+
+CONFIG = {"reference": "genome.fa", "annotation": None, "ploidy": 2, "circular": [], "windows": {"size": 200}}
+FILTERS = {"LowSupport": "Too few fragments", "InControl": "The control has it too"}
+FLANK = 150
+STRUCTURE = "..((((..((((....))))..(((...((((.....))))..)))..)))).....(((((.......)))))." * 4
+_INFO = {"EVENT": Field("1", "String", "")}
+_FORMATS = {"GT": Field("1", "String", ""), "AF": Field("A", "Float", ""), "FT": Field("1", "String", "")}
+
+
+def dna(length, seed):
+    return random.Random(seed).randbytes(length).translate(b"ACGT" * 64).decode()
+
+
+def other_strand(sequence):
+    return reverse_complement(sequence.encode()).decode()
+
+
+def quality(**changes):
+    sizes = np.arange(500)
+    good = summaries.Quality(
+        reads=15_000,
+        mapped_share=0.99,
+        duplicate_share=0.02,
+        read_length=100,
+        depth=30.0,
+        paired=True,
+        insert_median=350,
+        insert_deviation=35.0,
+        insert_counts=(90 * np.exp(-(((sizes - 350) / 50) ** 2))).astype(np.int64),
+        gc_percent=np.arange(30, 61),
+        gc_depth=np.linspace(0.9, 1.08, 31),
+        origin_ratio=1.0,
+        warnings=[],
+    )
+    return dataclasses.replace(good, **changes)
+
+
+def event(kind, contig, start, length, **changes):
+    """Its junction joins `start` to `start + length`, whatever its kind."""
+    end = start + length
+    left, right = dna(2 * FLANK, start), dna(2 * FLANK, -end - 10**9)
+    variant = left[:FLANK] + right[FLANK:]
+    first, second = left[120:150] + left[150:180].lower(), right[120:150].lower() + right[150:180]
+    depth = [30.0 + index % 7 - 15 * (30 <= index < 90) for index in range(120)]
+    made = summaries.EventSummary(
+        name=f"{kind}_{start}",
+        kind=kind,
+        contig=contig,
+        start=start,
+        end=start if kind == "BND" else end,
+        far_contig=None,
+        far_position=None,
+        length=None if kind == "BND" else length,
+        description=f"event of {length:,} bp",
+        filters=[],
+        quality=100,
+        genotype="0/1",
+        allele_fraction=0.5,
+        split_reads=9,
+        pairs=14,
+        reference_fragments=23,
+        copy_number=1.0,
+        precise=True,
+        homology="",
+        inserted="",
+        genes=[],
+        depth_plots=[summaries.DepthPlot(contig, start - length // 2, max(length // 60, 1), depth, [])],
+        alignments=[
+            summaries.JunctionAlignment(
+                f"{contig}:{start} (+)", first, variant[120:180], f"{contig}:{end + 1} (+)", second
+            )
+        ],
+        breakpoints=[
+            summaries.Breakpoint(contig, position, position - FLANK, position + FLANK, reference, variant)
+            for position, reference in ((start, left), (end, right))
+        ],
+    )
+    return dataclasses.replace(made, **changes)
+
+
+def summary(sample="a", events=(), contigs=None, **changes):
+    contigs = contigs or {"chr1": 50_000, "chr2": 30_000}
+    bin_size = max(sum(contigs.values()) // 20_000, 200)
+    bins = np.array([(index, at) for index, length in enumerate(contigs.values()) for at in range(0, length, bin_size)])
+    copies = np.random.default_rng(1).normal(2, 0.15, len(bins))
+    states = {"DEL": (1.0, "loss"), "DUP": (3.0, "gain")}
+    made = summaries.Summary(
+        sample=sample,
+        control=None,
+        settings=Settings(),
+        quality=quality(),
+        contigs=[summaries.Contig(name, length, False, 2, 30.0, 2.0) for name, length in contigs.items()],
+        flagged=[],
+        profile=summaries.Profile(bin_size, bins[:, 0], bins[:, 1], copies),
+        segments=[summaries.Segment(name, 0, length, 2.0, "normal") for name, length in contigs.items()]
+        + [summaries.Segment(e.contig, e.start, e.end, *states[e.kind]) for e in events if e.kind in states],
+        events=list(events),
+    )
+    return dataclasses.replace(made, **changes)
+
+
+def fold_rows(calls, **changes):
+    for found in calls.events:
+        for point in () if found.filters else found.breakpoints:
+            for allele, energy in (("reference", -50.0), ("variant", -57.5)):
+                forward = getattr(point, allele)
+                for strand, sequence in (("+", forward), ("-", other_strand(forward))) if forward else ():
+                    place = point.contig, point.start, point.end, strand
+                    row = StructureRow(
+                        *place, allele, sequence, STRUCTURE, energy, -7.5, -1.2, found.name, point.position
+                    )
+                    yield row._replace(**changes)
+
+
+def write_reports(folder, *samples, rows=fold_rows, config=CONFIG):
+    """Lays the files out as a run does. Returns the samples' pages, and last the cohort's."""
+    vcf, logs = folder / "cohort.vcf", [str(folder / "logs")]
+    _write_cohort(vcf, samples)
+    for calls in samples:
+        own = folder / calls.sample
+        own.mkdir()
+        save(calls, own / "summary")
+        write_structures(rows(calls), own / "structures.tsv")
+        inputs = own / "summary", own / "structures.tsv", vcf
+        write_sample_report(*inputs, config, logs, page=own / "report.html", overview=own / "overview")
+    overviews = [folder / calls.sample / "overview" for calls in samples]
+    write_cohort_report(overviews, vcf, config, logs, page=folder / "report.html")
+    return [*(folder / calls.sample / "report.html" for calls in samples), folder / "report.html"]
+
+
+def _write_cohort(path, samples):
+    by_sample = [{found.name: found for found in calls.events} for calls in samples]
+    records = []
+    for name in {name: None for events in by_sample for name in events}:
+        own = [events.get(name) for events in by_sample]
+        best = min(filter(None, own), key=lambda found: len(found.filters))
+        values = [
+            {"GT": found.genotype, "AF": found.allele_fraction, "FT": ";".join(found.filters) or "PASS"}
+            if found
+            else {"GT": "0/0", "AF": 0.0, "FT": None}
+            for found in own
+        ]
+        record = Record(best.contig, best.start, name, "N", "<DEL>", 1, best.filters, {"EVENT": name}, values)
+        records += [record] * (2 if best.kind == "BND" else 1)
+    contigs = {contig.name: contig.length for contig in samples[0].contigs}
+    write_vcf(path, Header("test", contigs, {}, FILTERS, _INFO, _FORMATS, [calls.sample for calls in samples]), records)

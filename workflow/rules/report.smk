@@ -1,0 +1,45 @@
+# The reports read the other jobs' logs, so they are made where Snakemake itself runs.
+SHOWN_CONFIG = {**config, "reference": PLAN.reference, "annotation": PLAN.annotation}
+
+
+rule sample_report:
+    input:
+        summary=SAMPLE_WORK / "summary",
+        structures=rules.gather_structures.output.table,
+        vcf=OUT / "{sample}" / "variants.vcf.gz",
+    output:
+        page=report(
+            OUT / "{sample}" / "report.html",
+            caption="../report/sample.rst",
+            category="Samples",
+            labels={"sample": "{sample}"},
+        ),
+        overview=SAMPLE_WORK / "overview",
+    log:
+        SAMPLE_LOGS / "sample_report.log",
+    params:
+        config=SHOWN_CONFIG,
+        log_folders=lambda wildcards: [str(LOGS), *expand(SAMPLE_LOGS, sample=wildcards.sample)],
+    localrule: True
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/sample_report.py"
+
+
+rule cohort_report:
+    input:
+        overviews=per_sample(rules.sample_report.output.overview),
+        vcf=rules.write_calls.output.cohort,
+    output:
+        page=report(OUT / "report.html", caption="../report/cohort.rst", category="Cohort", labels={"report": "cohort"}),
+    log:
+        LOGS / "cohort_report.log",
+    params:
+        config=SHOWN_CONFIG,
+        log_folders=lambda wildcards: [str(LOGS), *per_sample(SAMPLE_LOGS)],
+    localrule: True
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/cohort_report.py"

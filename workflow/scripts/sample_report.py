@@ -1,0 +1,13 @@
+from gpukit.pipeline._job import run_job
+from gpukit.report._sample import write_sample_report
+
+with run_job(snakemake) as job:
+    write_sample_report(
+        job.input.summary,
+        job.input.structures,
+        job.input.vcf,
+        job.params.config,
+        job.params.log_folders,
+        page=job.output.page,
+        overview=job.output.overview,
+    )
