@@ -1,6 +1,6 @@
 """Whole-process time and memory of `gpukit coverage` beside mosdepth, both held to the same cores.
 
-python -m benchmarks.depth [--cores 2 16] [--bam FILE] [--mosdepth PATH]
+python benchmarks/depth.py [--cores 2 16] [--bam FILE] [--mosdepth PATH]
 """
 
 import argparse
@@ -65,7 +65,7 @@ def main() -> None:
         if not (bam := options.bam or folder / "reads.bam").exists():
             # In another process, since a child's peak memory is never less than its parent's.
             settings = map(str, (bam, options.reads, options.contigs))
-            subprocess.run([sys.executable, "-m", "benchmarks.depth_input", *settings], check=True)
+            subprocess.run([sys.executable, Path(__file__).with_name("depth_input.py"), *settings], check=True)
         print(f"{bam.stat().st_size / 1e6:.0f} MB of BAM; an empty GPUKIT_CACHE_DIR and one repeat give cold times")
         print("task cores | gpukit: s, CPU s, MB | mosdepth: s, CPU s, MB | speed-up | same depths")
         for cores in (cores for cores in options.cores if cores <= len(os.sched_getaffinity(0))):

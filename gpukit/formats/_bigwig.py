@@ -106,12 +106,12 @@ def _data_sections(intervals: Intervals) -> _Sections:
     contig, start, end, value = intervals
     borders = intervals.group_borders(layout.SECTION_ITEMS)
     leaves = _leaves(contig, start, end, borders)
-    # An item is three words and a section's header six, so the header goes in as two more rows.
-    headers = np.zeros((len(leaves), 6), np.uint32)
-    headers[:, 0], headers[:, 1], headers[:, 2] = leaves["first_contig"], leaves["start"], leaves["end"]
-    headers[:, 5] = layout.BED_GRAPH | np.diff(borders) << 16
+    headers = np.zeros(len(leaves), layout.SECTION)
+    headers["contig"], headers["start"], headers["end"] = leaves["first_contig"], leaves["start"], leaves["end"]
+    headers["kind"], headers["items"] = layout.BED_GRAPH, np.diff(borders)
     items = np.empty((len(contig), 3), np.uint32)
     items[:, 0], items[:, 1], items[:, 2] = start, end, value.astype(np.float32).view(np.uint32)
+    # An item is three words and a header six, so each header goes in as two more rows.
     rows = np.insert(items.view("V12").ravel(), borders[:-1].repeat(2), headers.view("V12").ravel())
     return _compress(rows, borders + 2 * np.arange(len(borders)), leaves)
 

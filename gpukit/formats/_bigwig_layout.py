@@ -16,11 +16,13 @@ HEADER = struct.Struct("<4sHHQQQHHQQIQ")
 ZOOM_HEADER = struct.Struct("<IIQQ")  # bases per record, reserved, offsets of the data and its index
 SUMMARY = struct.Struct("<Qdddd")  # bases, least, greatest, sum, sum of squares
 CONTIG_TREE = struct.Struct("<IIIIQQ")  # magic, items per node, key size, value size, items, reserved
-INDEX = struct.Struct(
-    "<IIQIIIIQII"
-)  # magic, items per node, sections, bounds, end of data, items per section, reserved
+# magic, items per node, sections, bounds, end of data, items per section, reserved
+INDEX = struct.Struct("<IIQIIIIQII")
 NODE = struct.Struct("<?xH")  # is a leaf, items
-SECTION = struct.Struct("<IIIIIBxH")  # contig, start, end, step, span, kind, items
+SECTION = np.dtype(
+    [(name, "<u4") for name in ("contig", "start", "end", "step", "span")]
+    + [("kind", "u1"), ("reserved", "u1"), ("items", "<u2")]
+)
 BED_GRAPH, VARIABLE_STEP, FIXED_STEP = 1, 2, 3
 
 _BOUNDS = [("first_contig", "<u4"), ("start", "<u4"), ("last_contig", "<u4"), ("end", "<u4")]

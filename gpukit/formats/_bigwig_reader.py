@@ -1,6 +1,10 @@
-"""Reading a whole bigWig in file order, at a cost that does not depend on how many contigs share the bases."""
+"""Reading a whole bigWig in file order.
+
+pybigtools searches the list of contigs for each one that is asked for, and so takes minutes for 200,000 of them.
+"""
 
 import contextlib
+import os
 import struct
 import zlib
 from collections.abc import Iterator
@@ -15,7 +19,10 @@ from gpukit.formats import _bigwig_layout as layout
 from gpukit.formats._contigs import Contigs
 from gpukit.formats._intervals import Intervals
 
-_BATCH_SECTIONS = 64
+_BATCH_BYTES = 1 << 17  # compressed
+_HEAD_WORDS = layout.SECTION.itemsize // 4
+_ITEM_WORDS = np.zeros(4, np.int64)
+_ITEM_WORDS[[layout.FIXED_STEP, layout.VARIABLE_STEP, layout.BED_GRAPH]] = 1, 2, 3
 
 
 def read_bigwig(file: IO[bytes], path: Path) -> tuple[Contigs, Iterator[Intervals]]:
@@ -33,13 +40,10 @@ def read_bigwig(file: IO[bytes], path: Path) -> tuple[Contigs, Iterator[Interval
 
     def batches() -> Iterator[Intervals]:
         reached = 0
-        for first in range(0, len(sections), _BATCH_SECTIONS):
+        for group in np.split(sections, np.flatnonzero(np.diff(sections["size"].cumsum() // _BATCH_BYTES)) + 1):
             with _blaming(path):
-                parts = []
-                for offset, size in sections[first : first + _BATCH_SECTIONS][["offset", "size"]].tolist():
-                    file.seek(offset)
-                    parts.append(_items(zlib.decompress(file.read(size)) if largest_section else file.read(size)))
-                index, start, end, value = (np.concatenate(column) for column in zip(*parts, strict=True))
+                parts = [os.pread(file.fileno(), size, offset) for offset, size in group[["offset", "size"]].tolist()]
+                index, start, end, value = _items(list(map(zlib.decompress, parts)) if largest_section else parts)
                 contig = np.searchsorted(entries["index"], index)
                 start, end = (np.minimum(column, contigs.lengths[contig]) for column in (start, end))
             borders = (contigs.offsets[contig] + np.stack([start, end])).T.ravel()
@@ -55,7 +59,7 @@ def read_bigwig(file: IO[bytes], path: Path) -> tuple[Contigs, Iterator[Interval
 def _blaming(path: Path) -> Iterator[None]:
     try:
         yield
-    except (struct.error, zlib.error, ValueError, IndexError, OverflowError, RecursionError) as error:
+    except (struct.error, zlib.error, ValueError, IndexError, OverflowError, RecursionError, MemoryError) as error:
         raise InputError(f"{path}: the bigWig is truncated or damaged. Copy or write the file again.") from error
 
 
@@ -71,11 +75,19 @@ def _leaves(file: IO[bytes], offset: int, leaf: np.dtype[Any], branch: np.dtype[
     return items if is_leaf else np.concatenate([_leaves(file, at, leaf, branch) for at in items["offset"].tolist()])
 
 
-def _items(section: bytes) -> tuple[NDArray[Any], ...]:
-    contig, start, _, step, span, kind, count = layout.SECTION.unpack_from(section)
-    words = np.frombuffer(section, "<u4", offset=layout.SECTION.size)
-    width = (layout.FIXED_STEP, layout.VARIABLE_STEP, layout.BED_GRAPH).index(kind) + 1
-    rows = words[: count * width].reshape(count, width)
-    starts = start + step * np.arange(count) if kind == layout.FIXED_STEP else rows[:, 0].astype(np.int64)
-    ends = rows[:, 1] if kind == layout.BED_GRAPH else starts + span
-    return np.full(count, contig), starts, ends, rows[:, -1].view("<f4")
+def _items(sections: list[bytes]) -> tuple[NDArray[Any], ...]:
+    """The contig, start, end and value of each item."""
+    words = np.frombuffer(b"".join(sections), "<u4")
+    sizes = np.array([len(section) // 4 for section in sections], np.int64)
+    heads = np.frombuffer(b"".join(section[: layout.SECTION.itemsize] for section in sections), layout.SECTION)
+    counts, widths = heads["items"].astype(np.int64), _ITEM_WORDS[heads["kind"]]
+    if (widths == 0).any() or (_HEAD_WORDS + counts * widths > sizes).any():
+        raise ValueError("a section does not hold its items")
+    number = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
+    contig, start, step, span, kind = (
+        heads[name].repeat(counts) for name in ("contig", "start", "step", "span", "kind")
+    )
+    width = widths.repeat(counts)
+    last = (sizes.cumsum() - sizes + _HEAD_WORDS - 1).repeat(counts) + (number + 1) * width  # the word of the value
+    starts = np.where(kind == layout.FIXED_STEP, start + step * number, words[last + 1 - width])
+    return contig, starts, np.where(kind == layout.BED_GRAPH, words[last - 1], starts + span), words[last].view("<f4")

@@ -2,225 +2,153 @@
 
 import codecs
 import contextlib
-from collections.abc import Generator, Iterator
+import io
+import re
+from collections.abc import Generator, Iterable, Iterator
+from itertools import chain, count, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, BinaryIO, NamedTuple, NoReturn, cast
 
-import numpy as np
-from numpy.typing import NDArray
+import dnaio
 
 from gpukit._errors import InputError
-from gpukit.device._jit import inline, jit
 from gpukit.formats._input import open_input
-from gpukit.formats._unaligned import load_uint8
 
-GROUP_READS = 4096
-_READ_BYTES = 1 << 23
+GROUP_READS = 512  # few enough to stay in the processor's cache
 _LONGEST_NAME = 254  # BAM's limit
-_NEWLINE, _SPACE, _AT, _PLUS, _ONE, _TWO, _THREE = b"\n @+123"
-_IS_SEPARATOR = np.isin(np.arange(256), list(b"/._:-"))
-
-_BASE_OF = np.zeros(256, np.uint8)
-_BASE_OF[list(b"ACGTUNRYSWKMBDHVX.")] = _BASE_OF[list(b"acgtunryswkmbdhvx.")] = list(b"ACGTT".ljust(18, b"N"))
-
-_NAME_AT, _NAME_SIZE, _BASES_AT, _LENGTH, _QUALITIES_AT = range(5)
-_FAULTS = (
-    "",
-    "does not start with '@'. FASTQ has four lines to a read",
-    f"has a name that is empty, longer than {_LONGEST_NAME} characters or not ASCII. Rename the read",
-    "has a letter that is no IUPAC nucleotide code. The reads must be DNA",
-    "has no '+' line after its bases. FASTQ has four lines to a read",
-    "has a different number of bases and qualities. The file is truncated or damaged; copy it again",
-)
+_BLOCK_BYTES = 1 << 16
+_IUPAC = b"ACGTUNRYSWKMBDHVX.acgtunryswkmbdhvx."
+_TO_ACGTN = str.maketrans(_IUPAC.decode(), "ACGTT".ljust(len(_IUPAC) // 2, "N") * 2)
+_ENDS_WITHOUT_BASES = re.compile(rb"\n\r?\n\+.*\Z")  # then the last empty line is that read's qualities
+_LONGEST_END = 1000
+_MATE_NAMES = re.compile(r"(.+)([/._:-])1 \1\2[23]")  # as r/1 and r/2; a third read may lie between them
+_REMEDY = "Give the files of one run, and filter or trim mates together."
 
 
 class Group(NamedTuple):
-    text: NDArray[np.uint8]
+    text: bytes
     bases: int
     paired: bool
 
 
 class _Reads(NamedTuple):
-    text: NDArray[np.uint8]
-    table: NDArray[np.int64]
+    names: list[str]
+    sequences: list[str]
+    qualities: list[str]
 
-    def name(self, row: int) -> str:
-        return self.text[self.table[row, _NAME_AT] :][: self.table[row, _NAME_SIZE]].tobytes().decode()
+    def every_other(self, first: int) -> "_Reads":
+        return _Reads._make(column[first::2] for column in self)
 
 
 def read_lane(first: Path, second: Path | None) -> Iterator[Group]:
     """Groups of `GROUP_READS` reads or pairs. One file that begins with two pairs is taken to hold mates in turn."""
-    with contextlib.closing(_groups(first, GROUP_READS)) as ones:
+    with contextlib.closing(_groups(first)) as ones:
         if second is None:
             yield from _alone(first, ones)
             return
-        with contextlib.closing(_groups(second, GROUP_READS)) as twos:
-            done = 0
-            for one, two in zip(ones, twos, strict=False):
-                yield _pair(one, two, done, first, second)
-                done += len(one.table)
+        with contextlib.closing(_groups(second)) as twos:
+            for number, (one, two) in enumerate(zip(ones, twos, strict=False)):
+                yield _pair(one, two, number * GROUP_READS, first, second)
 
 
 def _alone(path: Path, groups: Iterator[_Reads]) -> Iterator[Group]:
-    done, interleaved = 0, False
-    for text, table in groups:
-        if done == 0 and len(table) >= 4:
-            interleaved = _rewrite([_Reads(text, table[side:4:2].copy()) for side in (0, 1)])[1] < 0
+    names = (first := next(groups)).names
+    interleaved = len(names) >= 4 and _shared_name(*names[:2]) and _shared_name(*names[2:4])
+    for number, reads in enumerate(chain([first], groups)):
         if interleaved:
-            yield _pair(_Reads(text, table[::2].copy()), _Reads(text, table[1::2].copy()), done // 2, path, path)
+            yield _pair(reads.every_other(0), reads.every_other(1), number * GROUP_READS // 2, path, path)
         else:
-            yield _rewrite([_Reads(text, table)])[0]
-        done += len(table)
+            yield _rewrite(reads.names, reads)
+
+
+def _shared_name(one: str, two: str) -> str:
+    """Empty if these are not the names of mates."""
+    return one if one == two else one[:-2] if _MATE_NAMES.fullmatch(f"{one} {two}") else ""
 
 
 def _pair(one: _Reads, two: _Reads, done: int, first: Path, second: Path) -> Group:
     files = f"{first} and {second}" if first != second else f"{first} (mates in turn)"
-    remedy = "Give the files of one run, and filter or trim mates together."
-    count = min(len(one.table), len(two.table))
-    group, row = _rewrite([_Reads(reads.text, reads.table[:count]) for reads in (one, two)])
-    if row >= 0:
+    names = one.names if one.names == two.names else list(map(_shared_name, one.names, two.names))
+    if not all(names):
+        row = names.index("")
         raise InputError(
-            f"{files}: the mates are out of step: record {done + row + 1:,} is named {one.name(row)!r} for the first "
-            f"read and {two.name(row)!r} for the second. {remedy}"
+            f"{files}: the mates are out of step: record {done + row + 1:,} is named {one.names[row]!r} for the first "
+            f"read and {two.names[row]!r} for the second. {_REMEDY}"
         )
-    if len(one.table) != len(two.table):
-        longer = first if len(one.table) > count else second
+    if len(one.names) != len(two.names):
+        longer = first if len(one.names) > len(names) else second
         raise InputError(
-            f"{files}: unequal numbers of reads: record {done + count + 1:,} of {longer} has no mate. {remedy}"
+            f"{files}: unequal numbers of reads: record {done + len(names) + 1:,} of {longer} has no mate. {_REMEDY}"
         )
-    return group
+    return _rewrite(names, one, two)
 
 
-def _rewrite(mates: list[_Reads]) -> tuple[Group, int]:
-    """Also the first row whose mates' names disagree, or -1."""
-    bases = sum(int(reads.table[:, _LENGTH].sum()) for reads in mates)
-    text = np.empty(2 * bases + len(mates) * int((mates[0].table[:, _NAME_SIZE] + 6).sum()), np.uint8)
-    size, row = _write_plain(*mates[0], *mates[-1], len(mates), text)
-    return Group(text[:size], bases, len(mates) == 2), row
+def _rewrite(names: list[str], *mates: _Reads) -> Group:
+    parts = ["@", "", "\n", "", "\n+\n", "", "\n"] * (len(names) * len(mates))
+    step = 7 * len(mates)
+    for at, reads in zip(range(0, step, 7), mates, strict=True):
+        parts[at + 1 :: step], parts[at + 3 :: step], parts[at + 5 :: step] = names, reads.sequences, reads.qualities
+    return Group("".join(parts).encode(), sum(map(len, parts[3::7])), len(mates) == 2)
 
 
-def _groups(path: Path, size: int) -> Generator[_Reads, None, None]:
+def _groups(path: Path) -> Generator[_Reads, None, None]:
     """All but the last group are full; the last may be empty."""
     with open_input(path) as file:
-        text, done, ended = np.frombuffer(bytearray(file.read(3).removeprefix(codecs.BOM_UTF8)), np.uint8), 0, False
-        while True:
-            table = np.empty((size, 5), np.int64)
-            count, after, fault = _find_reads(text, table)
-            if fault:
-                title = text[after:][:60].tobytes().splitlines()[0].decode(errors="replace")
-                raise InputError(f"{path}: record {done + count + 1:,} ({title!r}) {_FAULTS[fault]}.")
-            if count < size and not ended:
-                data = file.read(max(_READ_BYTES, len(text)))
-                ended = not data
-                # A last line may lack its end, and a last read may have no qualities at all.
-                text = np.concatenate([text, np.frombuffer(data or b"\n\n", np.uint8)])
-                continue
-            if count < size and after < len(text):
-                raise InputError(
-                    f"{path}: is truncated: record {done + count + 1:,} is not whole. Copy the file again."
-                )
-            yield _Reads(text, table[:count])
-            if count < size:
-                return
-            text, done = text[after:], done + count
+        try:
+            records = iter(dnaio.FastqReader(cast(BinaryIO, _Trimmed(file))))
+            for done in count(0, GROUP_READS):
+                rows = list(islice(records, GROUP_READS))
+                yield _checked(rows, path, done)
+                if len(rows) < GROUP_READS:
+                    return
+        except dnaio.FileFormatError as error:
+            where = "a record" if error.line is None else f"record {error.line // 4 + 1:,} (line {error.line + 1:,})"
+            raise InputError(
+                f"{path}: {where} is truncated or malformed: {error.message.splitlines()[0][:150].rstrip('.')}. "
+                "FASTQ has four lines to a read; copy or write the file again."
+            ) from error
 
 
-@inline
-def _after_line(text: NDArray[np.uint8], at: int) -> int:
-    """Past the end of the text if the line is not whole."""
-    while at < len(text) and load_uint8(text, at) != _NEWLINE:
-        at += 1
-    return at + 1
+def _checked(rows: list[dnaio.SequenceRecord], path: Path, done: int) -> _Reads:
+    def refuse(faults: Iterable[object], cause: str) -> NoReturn:
+        row = next(row for row, fault in enumerate(faults) if fault)
+        raise InputError(f"{path}: record {done + row + 1:,} ({rows[row].name[:60]!r}) has {cause}.")
+
+    names, sequences = [row.id for row in rows], [row.sequence for row in rows]
+    if not all(names) or max(map(len, names), default=0) > _LONGEST_NAME:
+        sizes = range(1, _LONGEST_NAME + 1)
+        refuse((len(name) not in sizes for name in names), f"no name, or one of over {sizes[-1]} letters. Rename it")
+    qualities = cast(list[str], [row.qualities for row in rows])
+    if not all(sequences):  # minimap2 aborts on a read without bases
+        sequences, qualities = [bases or "N" for bases in sequences], [quality or "!" for quality in qualities]
+    if others := _without(b"ACGTN", "".join(sequences)):
+        if others.translate(None, _IUPAC):
+            refuse((_without(_IUPAC, bases) for bases in sequences), "a letter that is no IUPAC code. Give DNA reads")
+        sequences = "\n".join(sequences).translate(_TO_ACGTN).split("\n")
+    return _Reads(names, sequences, qualities)
 
 
-@jit
-def _find_reads(text: NDArray[np.uint8], table: NDArray[np.int64]) -> tuple[int, int, int]:
-    """The number of whole and sound reads, where the next one starts, and what is wrong with that one."""
-    at = 0
-    for row in range(len(table)):
-        while at < len(text) and 0 < load_uint8(text, at) <= _SPACE:
-            at += 1
-        if at < len(text) and load_uint8(text, at) != _AT:
-            return row, at, 1
-        bases = _after_line(text, at)
-        plus = _after_line(text, bases)
-        qualities = _after_line(text, plus)
-        after = _after_line(text, qualities)
-        if after > len(text):
-            return row, at, 0
-        name_end, length, count = at + 1, 0, 0
-        while _SPACE < load_uint8(text, name_end) < 127:
-            name_end += 1
-        while _BASE_OF[load_uint8(text, bases + length)]:
-            length += 1
-        while _SPACE < load_uint8(text, qualities + count) < 127:
-            count += 1
-        fault = 0
-        if not 0 < name_end - at - 1 <= _LONGEST_NAME or load_uint8(text, name_end) > _SPACE:
-            fault = 2
-        elif load_uint8(text, plus) != _PLUS:
-            fault = 4
-        elif not _is_blank(text, bases + length, plus):
-            fault = 3
-        elif count != length or not _is_blank(text, qualities + count, after):
-            fault = 5
-        if fault:
-            return row, at, fault
-        table[row, _NAME_AT] = at + 1
-        table[row, _NAME_SIZE] = name_end - at - 1
-        table[row, _BASES_AT] = bases
-        table[row, _LENGTH] = length
-        table[row, _QUALITIES_AT] = qualities
-        at = after
-    return len(table), at, 0
+def _without(letters: bytes, text: str) -> bytes:
+    return text.encode().translate(None, letters)
 
 
-@inline
-def _is_blank(text: NDArray[np.uint8], at: int, end: int) -> bool:
-    while at < end and load_uint8(text, at) <= _SPACE:
-        at += 1
-    return at == end
+class _Trimmed(io.RawIOBase):
+    """A file less its byte-order mark and the empty lines at its end, which dnaio refuses."""
 
+    def __init__(self, file: IO[bytes]) -> None:
+        self._blocks, self._block = self._trim(file), io.BytesIO()
 
-@inline
-def _copy(text: NDArray[np.uint8], start: int, size: int, target: NDArray[np.uint8], at: int) -> int:
-    """Copies a line, and ends it."""
-    for step in range(size):
-        target[np.uint64(at + step)] = load_uint8(text, start + step)
-    target[at + size] = _NEWLINE
-    return at + size + 1
+    def read(self, size: int = -1) -> bytes:
+        if not (data := self._block.read(size)):
+            self._block = io.BytesIO(next(self._blocks, b""))
+        return data or self._block.read(size)
 
-
-@jit
-def _write_plain(
-    ones: NDArray[np.uint8],
-    one_table: NDArray[np.int64],
-    twos: NDArray[np.uint8],
-    two_table: NDArray[np.int64],
-    mates: int,
-    target: NDArray[np.uint8],
-) -> tuple[int, int]:
-    at = 0
-    for row in range(len(one_table)):
-        name, size, other = one_table[row, _NAME_AT], one_table[row, _NAME_SIZE], two_table[row, _NAME_AT]
-        if size != two_table[row, _NAME_SIZE]:
-            return at, row
-        same = 0
-        while same < size and load_uint8(ones, name + same) == load_uint8(twos, other + same):
-            same += 1
-        if same < size:  # only the mate's number may differ, as in r/1 and r/2
-            numbered = load_uint8(ones, name + same) == _ONE and _TWO <= load_uint8(twos, other + same) <= _THREE
-            if not (numbered and same == size - 1 and size > 2 and _IS_SEPARATOR[load_uint8(ones, name + same - 1)]):
-                return at, row
-            size -= 2
-        for mate in range(mates):
-            text, table = (twos, two_table) if mate else (ones, one_table)
-            length = table[row, _LENGTH]
-            bases = _copy(ones, name - 1, size + 1, target, at)
-            at = _copy(text, table[row, _BASES_AT], length, target, bases)
-            for step in range(length):
-                target[np.uint64(bases + step)] = _BASE_OF[load_uint8(target, bases + step)]
-            target[at] = _PLUS
-            target[at + 1] = _NEWLINE
-            at = _copy(text, table[row, _QUALITIES_AT], length, target, at + 2)
-    return at, -1
+    @staticmethod
+    def _trim(file: IO[bytes]) -> Iterator[bytes]:
+        text = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
+        while block := file.read(max(_BLOCK_BYTES, len(text))):
+            if cut := max(len(text.rstrip()) - _LONGEST_END, 0):
+                yield text[:cut]
+            text = text[cut:] + block
+        text = text.rstrip()
+        yield text + b"\n\n" if _ENDS_WITHOUT_BASES.search(text) else text

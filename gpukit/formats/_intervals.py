@@ -44,8 +44,11 @@ def runs(contigs: Contigs, chunks: Iterable[Chunk]) -> Pieces:
     """The longest intervals of equal value. They do not depend on where the chunks are cut."""
     open_start, open_value = 0, 0
     for chunk in chunks:
-        yield partial(_closed_runs, contigs, chunk, open_start, open_value)
         contig_start = int(contigs.offsets[np.searchsorted(contigs.offsets, chunk.end) - 1])
+        inside = contig_start < chunk.start and chunk.end < contigs.size
+        if inside and open_value == 0 and not np.count_nonzero(chunk.values):
+            continue  # as for most of the genome in a gene panel
+        yield partial(_closed_runs, contigs, chunk, open_start, open_value)
         start = max(chunk.start + _last_run_start(chunk.values), contig_start)
         if start > chunk.start or start == contig_start or chunk.values[-1] != open_value:
             open_start, open_value = start, chunk.values[-1]

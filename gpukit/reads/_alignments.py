@@ -79,14 +79,14 @@ class Alignments:
         try:
             data = np.empty(_HEADROOM + task.blocks.inflated_size, np.uint8)
             inflate(task.blocks, data[_HEADROOM:], self.header.path)
+            # htslib starts each block with a record, so the walk need seldom wait for the batch before.
+            offsets, count = _walk(data, _HEADROOM)
             before = task.before.result()
-            start = _HEADROOM - len(before.unfinished)
-            if start >= 0:
-                data[start:_HEADROOM] = before.unfinished
-            else:
-                data, start = np.concatenate([before.unfinished, data[_HEADROOM:]]), 0
-            offsets = np.empty(len(data) // NAME_AT + 1, np.int64)
-            count = find_records(data, start, len(data), offsets)
+            if (start := _HEADROOM - len(before.unfinished)) < 0:
+                data, start = np.concatenate([np.empty(-start, np.uint8), data]), 0
+            if len(before.unfinished):
+                data[start:][: len(before.unfinished)] = before.unfinished
+                offsets, count = _walk(data, start)
             if count < 0:
                 raise self._malformed(before.records - count)
             place = data[offsets[count - 1] + 4 :][:8].tobytes() if count else before.last_place
@@ -119,6 +119,11 @@ class Alignments:
 
     def _malformed(self, number: int) -> InputError:
         return InputError(f"{self.header.path}: record {number:,} is malformed. Write the file again.")
+
+
+def _walk(data: NDArray[np.uint8], start: int) -> tuple[NDArray[np.int64], int]:
+    offsets = np.empty(len(data) // NAME_AT + 1, np.int64)
+    return offsets, find_records(data, start, len(data), offsets)
 
 
 @contextlib.contextmanager

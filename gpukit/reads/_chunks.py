@@ -5,15 +5,21 @@ A chunk is gzipped FASTQ with mates in turn. The comment of its first read gives
 """
 
 from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+
+from isal import igzip
 
 from gpukit._errors import InputError
 from gpukit.device._threads import map_threads
 from gpukit.formats._atomic import atomic_path
-from gpukit.formats._bgzf_blocks import END_MARKER, compress
+from gpukit.formats._fastq import read_lane
 from gpukit.formats._input import open_input
 
-CHUNK_BASES = 100_000_000  # about a minute for one thread of bwa
+# The first chunks take one thread of bwa about a minute. Later ones grow, since each job loads the whole index.
+CHUNK_BASES = 100_000_000
+_CHUNKS_PER_SIZE, _LARGEST_FACTOR = 8, 10
 _STAMP = b"gpukit-chunk-1"
 
 
@@ -21,31 +27,24 @@ def split_lane(
     first: Path, second: Path | None, folder: Path, *, threads: int | None = None, chunk_bases: int = CHUNK_BASES
 ) -> None:
     """Check single or paired FASTQ, and write `000000.fastq.gz` and so on into a new folder."""
-    from gpukit.formats._fastq import read_lane  # mapping jobs import this module, and need no Numba
 
-    def pieces() -> Iterator[tuple[int, memoryview]]:
-        number, bases, begun = 0, 0, False
+    def pieces() -> Iterator[tuple[int, bytes]]:
+        number, bases = 0, 0
         for group in read_lane(first, second):
-            if not len(group.text):
-                continue
-            if bases >= chunk_bases:
-                number, bases, begun = number + 1, 0, False
-            text = group.text.data
-            if not begun:
-                comment = b" %s %s\n" % (_STAMP, b"paired" if group.paired else b"single")
-                text, begun = memoryview(bytes(text).replace(b"\n", comment, 1)), True
+            if group.text and bases >= chunk_bases * min(1 + number // _CHUNKS_PER_SIZE, _LARGEST_FACTOR):
+                number, bases = number + 1, 0
+            comment = b" %s %s\n" % (_STAMP, b"paired" if group.paired else b"single")
+            yield number, group.text if bases else group.text.replace(b"\n", comment, 1)
             bases += group.bases
-            yield number, text
+
+    def pack(piece: tuple[int, bytes]) -> tuple[int, bytes]:
+        return piece[0], igzip.compress(piece[1], 1, mtime=0)
 
     with atomic_path(folder) as draft:
         draft.mkdir()
-        (draft / _name(0)).touch()
-        for number, packed in map_threads(lambda piece: (piece[0], compress(piece[1], 1)), pieces(), threads):
-            with (draft / _name(number)).open("ab") as file:
-                file.write(packed)
-        for chunk in draft.iterdir():
-            with chunk.open("ab") as file:
-                file.write(END_MARKER)
+        for number, members in groupby(map_threads(pack, pieces(), threads), itemgetter(0)):
+            with (draft / f"{number:06}.fastq.gz").open("wb") as file:
+                file.writelines(packed for _, packed in members)
 
 
 def is_paired(chunk: Path) -> bool:
@@ -54,7 +53,3 @@ def is_paired(chunk: Path) -> bool:
         if comment[:1] != [_STAMP] and file.read(1):
             raise InputError(f"{chunk}: is not a chunk of this version of gpukit. Delete its folder and run again.")
     return b"paired" in comment
-
-
-def _name(number: int) -> str:
-    return f"{number:06}.fastq.gz"

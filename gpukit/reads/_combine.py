@@ -22,7 +22,7 @@ from gpukit.reads._alignments import open_alignments
 from gpukit.reads._decode import read_header
 from gpukit.reads._duplicates import DuplicateFinder, describe, templates
 from gpukit.reads._flags import DUPLICATE
-from gpukit.reads._header import Header, check_contigs
+from gpukit.reads._header import Header, ReadGroup, check_contigs
 from gpukit.reads._layout import CONTIG_AT, FLAG_AT, MATE_CONTIG_AT
 from gpukit.reads._merge import Batch, as_batch, encode_header, merge_streams, sort_batches, write_bam
 from gpukit.reads._records import Records
@@ -186,5 +186,5 @@ def _in_order(lines: Iterable[str], sample: str | None) -> list[str]:
     """Read groups first, of which a sample has at least one."""
     ordered = sorted(lines, key=lambda line: line[:3], reverse=True)
     if sample and not any(line.startswith("@RG") for line in ordered):
-        ordered.insert(0, f"@RG\tID:{sample}\tSM:{sample}")
+        ordered.insert(0, ReadGroup(sample, sample).line)
     return ordered

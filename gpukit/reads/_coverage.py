@@ -95,7 +95,7 @@ def _open_depth(
             alignments = stack.enter_context(open_alignments(path, reference, threads, sequences=False, only=excerpt))
         # A contig without bases takes no read, and leaves the others end to end as they are in `contigs`.
         shrunk = genome if chosen.all() else Contigs(genome.names, genome.lengths * chosen)
-        yield contigs, regions, depth_chunks(shrunk, alignments.batches(), request.counting)
+        yield contigs, regions, depth_chunks(shrunk, alignments, request.counting)
 
 
 def _choose(genome: Contigs, names: Sequence[str], path: Path) -> NDArray[np.bool_]:

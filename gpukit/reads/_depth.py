@@ -4,7 +4,8 @@ Each counted interval adds one where it opens and takes one away where it closes
 mates overlap, the shared bases form an interval with its two ends swapped, which takes the second count back.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 from gpukit.device._jit import inline, jit
 from gpukit.formats._contigs import CHUNK_BASES, Chunk, Contigs
 from gpukit.formats._unaligned import load_uint32
+from gpukit.reads._alignments import Alignments
 from gpukit.reads._counting import Counting, Mode
 from gpukit.reads._flags import FIRST, PROPER_PAIR, REVERSE, SUPPLEMENTARY
 from gpukit.reads._layout import ALIGNED, ON_REFERENCE
@@ -21,7 +23,33 @@ Int64s = NDArray[np.int64]
 
 _MODES = (Mode.bases, Mode.span, Mode.fragments, Mode.starts)
 _BASES, _SPAN, _FRAGMENTS, _STARTS = range(4)
+_EVERYWHERE = -(2**62), 2**62
 _HASH, _START, _END, _NEXT = range(4)  # the columns of a block that waits for its read's mate
+
+
+class Found(NamedTuple):
+    """What a batch adds to the depth, as far as it can be told without the other batches."""
+
+    records: Records
+    events: Int64s  # twice the offset, plus one where an interval closes
+    deferred: Int64s  # the rows whose mates may lie in another batch
+
+
+class _Waiting:
+    """A chained hash table, by read name, of the aligned blocks of reads whose mates will overlap them."""
+
+    def __init__(self) -> None:
+        self.heads, self.blocks, self.used = np.full(1, -1), np.empty((0, 4), np.int64), 0
+
+    def make_room(self, count: int, position: int) -> None:
+        """Blocks that end by `position` may be dropped."""
+        if self.used + count <= len(self.blocks):
+            return
+        kept = self.blocks[: self.used][self.blocks[: self.used, _END] > position]
+        self.used, size = len(kept), 2 * len(kept) + count
+        self.heads, self.blocks = np.full(1 << (size // 8).bit_length(), -1), np.empty((size, 4), np.int64)
+        self.blocks[: self.used] = kept
+        _link(self.heads, self.blocks, self.used)
 
 
 class Depth:
@@ -33,49 +61,51 @@ class Depth:
         self._rules = (_MODES.index(counting.mode), counting.min_mapq, counting.exclude_flags, counting.include_flags)
         self._start = self._level = 0  # the open chunk's offset, and the depth just before it
         self._changes = np.zeros(min(chunk_bases, contigs.size), np.int32)
-        self._later: list[Int64s] = []  # events past the open chunk: twice the offset, plus one for a close
-        # A chained hash table, by read name, of the aligned blocks of reads whose mates will overlap them.
-        self._heads, self._waiting, self._used = np.full(1, -1), np.empty((0, 4), np.int64), 0
+        self._later: list[Int64s] = []  # events past the open chunk
+        self._waiting = _Waiting()
 
-    def add(self, records: Records) -> Iterator[Chunk]:
+    def find(self, records: Records) -> Found:
+        """Most of the work of `add`, which any thread may do ahead of it."""
+        inside = self._offset(records, 0), self._offset(records, -1)
+        return self._find(records, np.arange(len(records)), inside, _Waiting())
+
+    def add(self, batch: Records | Found) -> Iterator[Chunk]:
         """The chunks that no later record can touch."""
-        blocks = int(records.cigar_count.sum()) + len(records)
-        if self._used + blocks > len(self._waiting):
-            self._make_room(blocks, self._offset(records, 0))
-        # A block makes two events, and two overlapping reads have fewer shared pieces than blocks.
-        events = np.empty(4 * blocks + 2 * self._used, np.int64)
-        count, self._used = _find_events(
-            records.data,
-            records.columns,
-            records.cigar_at,
-            records.name_hash,
-            self._contigs.offsets,
-            *self._rules,
-            self._heads,
-            self._waiting,
-            self._used,
-            events,
-        )
-        self._apply(events[:count])
+        records, events, deferred = batch if isinstance(batch, Found) else self.find(batch)
+        self._apply(events)
+        if len(deferred):
+            self._apply(self._find(records, deferred, _EVERYWHERE, self._waiting).events)
         yield from self._flush(self._offset(records, -1))
 
     def finish(self) -> Iterator[Chunk]:
         yield from self._flush(self._contigs.size)
+
+    def _find(self, records: Records, rows: Int64s, inside: tuple[int, int], waiting: _Waiting) -> Found:
+        blocks = _most_blocks(records.cigar_count, rows)
+        waiting.make_room(blocks, self._offset(records, 0))
+        # A block makes two events, and two overlapping reads have fewer shared pieces than blocks.
+        events = np.empty(4 * blocks + 2 * waiting.used, np.int64)
+        count, waiting.used, deferred = _find_events(
+            records.data,
+            records.columns,
+            records.cigar_at,
+            records.name_hash,
+            rows,
+            self._contigs.offsets,
+            *self._rules,
+            *inside,
+            waiting.heads,
+            waiting.blocks,
+            waiting.used,
+            events,
+        )
+        return Found(records, events[:count], rows[:deferred])
 
     def _offset(self, records: Records, row: int) -> int:
         contig, offsets = records.contig[row], self._contigs.offsets
         if contig < 0:
             return self._contigs.size
         return int(min(offsets[contig] + max(records.start[row], 0), offsets[contig + 1]))
-
-    def _make_room(self, blocks: int, position: int) -> None:
-        waiting = self._waiting[: self._used]
-        waiting = waiting[waiting[:, _END] > position]
-        self._used = len(waiting)
-        self._waiting = np.empty((2 * (self._used + blocks), 4), np.int64)
-        self._waiting[: self._used] = waiting
-        self._heads = np.full(1 << (self._used + blocks).bit_length(), -1)
-        _link(self._heads, self._waiting, self._used)
 
     def _apply(self, events: Int64s) -> None:
         if count := _apply_events(events, self._start, self._changes):
@@ -84,7 +114,8 @@ class Depth:
     def _flush(self, position: int) -> Iterator[Chunk]:
         while len(self._changes) and self._start + len(self._changes) <= position:
             chunk = Chunk(self._start, self._changes)
-            self._level = _accumulate(chunk.values, self._level)
+            if self._level or np.count_nonzero(chunk.values):
+                self._level = _accumulate(chunk.values, self._level)
             self._start = chunk.end
             self._changes = np.zeros(min(self._chunk_bases, self._contigs.size - self._start), np.int32)
             later, self._later = self._later, []
@@ -93,11 +124,19 @@ class Depth:
             yield chunk
 
 
-def depth_chunks(contigs: Contigs, batches: Iterable[Records], counting: Counting | None = None) -> Iterator[Chunk]:
+def depth_chunks(contigs: Contigs, alignments: Alignments, counting: Counting | None = None) -> Iterator[Chunk]:
     depth = Depth(contigs, counting)
-    for records in batches:
-        yield from depth.add(records)
+    for found in alignments.scan(depth.find):
+        yield from depth.add(found)
     yield from depth.finish()
+
+
+@jit
+def _most_blocks(cigar_counts: NDArray[np.int32], rows: Int64s) -> int:
+    total = 0
+    for index in range(len(rows)):
+        total += max(cigar_counts[rows[index]], 1)
+    return total
 
 
 @inline
@@ -121,18 +160,26 @@ def _find_events(
     columns: NDArray[np.int32],
     cigars: Int64s,
     hashes: Int64s,
+    rows: Int64s,
     offsets: Int64s,
     mode: int,
     min_mapq: int,
     exclude: int,
     include: int,
+    low: int,
+    high: int,
     heads: Int64s,
     waiting: Int64s,
     used: int,
     events: Int64s,
-) -> tuple[int, int]:
-    count = 0
-    for row in range(len(cigars)):
+) -> tuple[int, int, int]:
+    """Leaves out the pairs that do not start strictly between `low` and `high`, and moves their rows to the front.
+
+    Returns the numbers of events, of used entries in `waiting`, and of those rows.
+    """
+    count = deferred = 0
+    for index in range(len(rows)):
+        row = np.uint64(rows[index])
         contig, flag = columns[0, row], columns[3, row]
         if flag & exclude or (include and not flag & include) or columns[4, row] < min_mapq:
             continue
@@ -152,6 +199,11 @@ def _find_events(
                 end = start if flag & SUPPLEMENTARY else min(start + 1, end)
             if start < end:
                 count = _emit(events, count, start, end)
+            continue
+
+        if proper and not (low < min(start, mate) and max(start, mate) < high):
+            rows[deferred] = row
+            deferred += 1
             continue
 
         first, position = count, start
@@ -194,7 +246,7 @@ def _find_events(
                 waiting[used, _NEXT] = heads[slot]
                 heads[slot] = used
                 used += 1
-    return count, used
+    return count, used, deferred
 
 
 @jit

@@ -3,6 +3,7 @@
 Reads, or pairs, collide when their unclipped 5' ends and strands agree. Separate molecules collide too, the more the
 deeper the library, and marking those would flatten every gain. So in each stretch of the genome as many collisions
 are spared as chance gives there, and none is marked in a library whose collisions chance and bias can explain.
+A stretch too deep to tell loses the share that is lost elsewhere, so that its height is kept.
 """
 
 import re
@@ -61,9 +62,20 @@ class _Tally:
     """For one library's pairs, or its lone reads."""
 
     shapes: NDArray[np.int64] = field(default_factory=lambda: np.zeros(_LONGEST_SHAPE + 1, np.int64))
+    # These four are of the stretches that are not saturated.
+    fragments: int = 0
     collisions: int = 0
     by_chance: float = 0.0
     copies: list[NDArray[np.int64]] = field(default_factory=list)
+    # In the others: the templates that collide, each with the share of its stretch that goes before it does.
+    suspects: list[tuple[NDArray[np.int64], NDArray[np.float32]]] = field(default_factory=list)
+
+    def to_mark(self) -> list[NDArray[np.int64]]:
+        allowed = _BIAS * self.by_chance
+        if self.collisions <= allowed + 4 * allowed**0.5:
+            return []
+        share = sum(map(len, self.copies)) / self.fragments
+        return self.copies + [templates[turns < share] for templates, turns in self.suspects]
 
 
 class DuplicateFinder:
@@ -99,11 +111,7 @@ class DuplicateFinder:
         for fragments in self._fragments.drain():
             for kind in np.unique(fragments["kind"]).tolist():
                 _count_collisions(fragments[fragments["kind"] == kind], bool(kind % 2), tallies[kind])
-        copies = [np.empty(0, np.int64)]
-        for tally in tallies.values():
-            allowed = _BIAS * tally.by_chance
-            if tally.collisions > allowed + 4 * allowed**0.5:
-                copies += tally.copies
+        copies = [np.empty(0, np.int64), *(part for tally in tallies.values() for part in tally.to_mark())]
         return np.sort(np.concatenate(copies))
 
 
@@ -165,17 +173,21 @@ def _count_collisions(fragments: NDArray[Any], paired: bool, tally: _Tally) -> N
     # The places that a fragment can take in a stretch: either strand for a lone read, and any likely shape for a pair.
     same_shape = max(((tally.shapes[:-1] / tally.shapes.sum()) ** 2).sum(), 1e-9)
     places = _STRETCH / same_shape if paired else 2 * _STRETCH
-    by_chance = counts + places * np.expm1(counts * np.log1p(-1 / places))
-    telling = by_chance < _SATURATED * counts
-    collides &= telling[stretch]
-    tally.collisions += int(collides.sum())
+    # Copies take no new place, so the places taken tell how many molecules there are.
+    collisions = np.bincount(stretch[collides], minlength=len(counts))
+    taken = np.minimum(counts - collisions, places - 1)
+    by_chance = np.log1p(-taken / places) / np.log1p(-1 / places) - taken
+    telling = by_chance < _SATURATED * (taken + by_chance)
+    tally.fragments += int(counts[telling].sum())
+    tally.collisions += int(collisions[telling].sum())
     tally.by_chance += float(by_chance[telling].sum())
 
     # A template is a hash, so those spared are as good as drawn by lot.
     copies, stretch = fragments["template"][collides], stretch[collides]
     copies = copies[np.lexsort([copies, stretch])]
-    rank = np.arange(len(copies)) - np.searchsorted(stretch, stretch)
-    tally.copies.append(copies[rank >= np.round(by_chance[stretch])])
+    rank, told = np.arange(len(copies)) - np.searchsorted(stretch, stretch), telling[stretch]
+    tally.copies.append(copies[told & (rank >= np.round(by_chance[stretch]))])
+    tally.suspects.append((copies[~told], ((rank + 0.5) / counts[stretch])[~told].astype(np.float32)))
 
 
 @jit

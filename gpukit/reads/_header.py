@@ -28,6 +28,18 @@ class Header:
         return list(dict.fromkeys(re.findall(r"^@RG.*?\tSM:([^\t\r\n]*)", self.text, re.MULTILINE)))
 
 
+@dataclass(frozen=True)
+class ReadGroup:
+    """All lanes of a sample count as one library."""
+
+    name: str
+    sample: str
+
+    @property
+    def line(self) -> str:
+        return f"@RG\tID:{self.name}\tSM:{self.sample}\tLB:{self.sample}"
+
+
 def parse_header(path: Path, take: Callable[[int], bytes]) -> Header:
     """`take(n)` gives the next n bytes of inflated BAM."""
 

@@ -2,7 +2,6 @@
 
 import shutil
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -10,11 +9,12 @@ from gpukit._errors import GpukitError, InputError
 from gpukit.device._threads import thread_count
 from gpukit.formats._atomic import atomic_path
 from gpukit.reads._chunks import is_paired
+from gpukit.reads._header import ReadGroup
 
 MAPPERS = ("pybwa", "bwa", "bwa-mem2", "minimap2")
 
 # bwa estimates insert sizes for each batch, and by default sizes its batches by the number of threads.
-BATCH_BASES = 10_000_000
+_BATCH_BASES = 10_000_000
 
 
 def check_mapper(mapper: str) -> None:
@@ -46,24 +46,23 @@ def build_index(fasta: Path, folder: Path, *, mapper: str = "pybwa") -> None:
 def map_chunk(
     chunk: Path, index: Path, bam: Path, *, sample: str, lane: str, mapper: str = "pybwa", threads: int | None = None
 ) -> None:
-    """Write a sorted BAM. All lanes of a sample count as one library."""
+    """Write a sorted BAM."""
     import pysam
 
     check_mapper(mapper)
     if not any(index.glob(f"{mapper}.*")):
         raise InputError(f"{index}: holds no index for {mapper}. Delete the folder and run again.")
-    read_group = {"ID": f"{sample}.{lane}", "SM": sample, "LB": sample}
-    if not read_group["ID"].isprintable() or "\\" in read_group["ID"]:
-        raise InputError(f"A read group cannot be named {read_group['ID']!r}. Use no backslash, tab or line end.")
+    read_group = ReadGroup(f"{sample}.{lane}", sample)
+    if not read_group.name.isprintable() or "\\" in read_group.name:
+        raise InputError(f"A read group cannot be named {read_group.name!r}. Use no backslash, tab or line end.")
     paired, count, prefix, chunk = is_paired(chunk), thread_count(threads), index.resolve() / mapper, chunk.resolve()
     with atomic_path(bam) as draft, tempfile.TemporaryDirectory(prefix=".map-", dir=draft.parent) as scratch:
         unsorted = Path(scratch, "unsorted")
-        common = ["-t", count, "-K", BATCH_BASES, "-o", unsorted]
-        common += ["-R", "\\t".join(["@RG", *(f"{key}:{value}" for key, value in read_group.items())])]
+        common = ["-t", count, "-K", _BATCH_BASES, "-R", read_group.line.replace("\t", "\\t"), "-o", unsorted]
         if mapper == "pybwa":
             from gpukit.reads import _pybwa
 
-            _pybwa.map_reads(chunk, prefix, unsorted, paired, read_group, BATCH_BASES, count)
+            _pybwa.map_reads(chunk, prefix, unsorted, paired, read_group, count)
         elif mapper == "minimap2":
             _run(mapper, "-a", "-x", "sr", f"--frag={'yes' if paired else 'no'}", *common, f"{prefix}.mmi", chunk)
         else:
@@ -75,7 +74,6 @@ def map_chunk(
 def _run(mapper: str, *arguments: object) -> None:
     done = subprocess.run([mapper, *map(str, arguments)], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     said = done.stdout.decode(errors="replace")
-    sys.stderr.write(said)
     if done.returncode:
-        last = said.strip().rpartition("\n")[2]
+        last = "; ".join(said.strip().splitlines()[-3:])
         raise GpukitError(f"{mapper} failed with status {done.returncode} ({last}). Check memory and disk space.")

@@ -1,16 +1,33 @@
-"""bwa mem through its Python wheel, which leaves out the flags of pairs."""
+"""bwa mem through its Python wheel, which leaves out the flags of pairs.
 
+The wheel holds the GIL, and a tenth of the work is Python's. So batches go to forked processes, which share the index.
+"""
+
+import functools
+import multiprocessing
+import os
+import signal
+import threading
 from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from importlib.metadata import version
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pysam
 from numpy.typing import NDArray
-from pybwa import BwaIndex, BwaMem, BwaMemOptions
+from pybwa import BwaIndex, BwaMem, BwaMemOptions, BwaVerbosity, set_bwa_verbosity
 
+from gpukit._errors import GpukitError
+from gpukit.device._threads import map_threads
+from gpukit.formats._input import open_input
 from gpukit.reads._flags import FIRST, MATE_REVERSE, PROPER_PAIR, SECOND
+from gpukit.reads._header import ReadGroup
+
+BATCH_READS = 1 << 14  # bwa estimates the insert sizes for each batch
 
 # bwa's rules for a library's insert sizes
 _LONGEST_INSERT = 10_000
@@ -19,44 +36,78 @@ _RAREST_ORIENTATION = 0.05
 
 
 def build_index(fasta: Path, prefix: Path) -> None:
+    set_bwa_verbosity(BwaVerbosity.WARNING)
     BwaIndex.index(fasta, prefix=prefix)
 
 
-def map_reads(
-    chunk: Path, prefix: Path, target: Path, paired: bool, read_group: dict[str, str], batch_bases: int, threads: int
-) -> None:
-    """Write unsorted BAM."""
+def map_reads(chunk: Path, prefix: Path, target: Path, paired: bool, read_group: ReadGroup, threads: int) -> None:
+    """Write unsorted BAM, and scratch files beside it."""
+    log = target.with_suffix(".log")
+    try:
+        _load(prefix, read_group)
+        with ProcessPoolExecutor(threads, multiprocessing.get_context("fork"), _start_worker, (log,)) as pool:
+            pool.submit(int).result()  # forks now, while there are no threads
+
+            def map_batch(batch: tuple[int, bytes]) -> str:
+                part = f"{target}-{batch[0]}"
+                pool.submit(_map_batch, batch[1], prefix, part, paired, read_group).result()
+                return part
+
+            parts = list(map_threads(map_batch, enumerate(_batches(chunk)), threads + 1))
+    except BrokenProcessPool as error:
+        said = log.read_text(errors="replace").strip().rpartition("\n")[2]
+        raise GpukitError(f"pybwa was stopped ({said}). Check memory and disk space.") from error
+    finally:
+        _load.cache_clear()
+    pysam.samtools.cat("--no-PG", "-o", str(target), *parts, catch_stdout=False)
+
+
+@functools.cache
+def _load(prefix: Path, read_group: ReadGroup) -> tuple[Any, pysam.AlignmentHeader]:
+    """The mapper, and the header for its records."""
+    set_bwa_verbosity(BwaVerbosity.WARNING)
     index = BwaIndex(prefix)
-    # The batches are cut here, so that the proper pairs are judged in the same batches as bwa pairs them.
-    options = BwaMemOptions(interleaved_paired_end=paired, threads=threads, chunk_size=2**31 - 1).finalize()
-    header = {
-        "SQ": [{"SN": contig["SN"], "LN": contig["LN"]} for contig in index.header.to_dict()["SQ"]],
-        "RG": [read_group],
-        "PG": [{"ID": "pybwa", "PN": "pybwa", "VN": version("pybwa")}],
-    }
-    with BwaMem(index=index) as mapper, pysam.AlignmentFile(str(target), "wbu", header=header) as file:
-        for batch in _batches(chunk, batch_bases):
-            reads = mapper.align(batch, options)
-            flags = _pair_flags([records[0] for records in reads]).tolist() if paired else [0] * len(reads)
-            for records, flag in zip(reads, flags, strict=True):
-                for record in records:
-                    record.flag |= flag
-                    record.set_tag("RG", read_group["ID"], "Z")
-                    file.write(record)
+    lines = [f"@SQ\tSN:{entry['SN']}\tLN:{entry['LN']}" for entry in index.header.to_dict()["SQ"]]
+    lines += [read_group.line, f"@PG\tID:pybwa\tPN:pybwa\tVN:{version('pybwa')}"]
+    return BwaMem(index=index), pysam.AlignmentHeader.from_text("\n".join(lines) + "\n")
 
 
-def _batches(chunk: Path, batch_bases: int) -> Iterator[list[Any]]:
-    """As `bwa mem -K` cuts them."""
-    batch, bases = [], 0
-    with pysam.FastxFile(str(chunk)) as file:
-        for read in file:
-            batch.append(read)
-            bases += len(read.sequence or "")
-            if bases >= batch_bases and len(batch) % 2 == 0:
-                yield batch
-                batch, bases = [], 0
-    if batch:
-        yield batch
+def _start_worker(log: Path) -> None:
+    with log.open("ab") as file:
+        os.dup2(file.fileno(), 2)  # bwa reports on each batch at any verbosity
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+def _batches(chunk: Path) -> Iterator[bytes]:
+    """At least one, which may be empty."""
+    with open_input(chunk) as file:
+        yield b"".join(islice(file, 4 * BATCH_READS))
+        while text := b"".join(islice(file, 4 * BATCH_READS)):
+            yield text
+
+
+def _map_batch(text: bytes, prefix: Path, target: str, paired: bool, read_group: ReadGroup) -> None:
+    mapper, header = _load(prefix, read_group)
+    lines = text.decode().split("\n")
+    queries = [
+        pysam.FastxRecord(name=title[1:].partition(" ")[0], sequence=bases, quality=qualities)
+        for title, bases, qualities in zip(lines[::4], lines[1::4], lines[3::4], strict=False)
+    ]
+    reads = mapper.align(queries, BwaMemOptions(interleaved_paired_end=paired, threads=1, chunk_size=2**31 - 1))
+    flags = _pair_flags([records[0] for records in reads]).tolist() if paired else [0] * len(reads)
+    with pysam.AlignmentFile(target, "wbu", header=header) as file:
+        for records, flag in zip(reads, flags, strict=True):
+            for record in records:
+                record.flag |= flag
+                record.set_tag("RG", read_group.name, "Z")
+                file.write(record)
 
 
 def _pair_flags(primaries: list[pysam.AlignedSegment]) -> NDArray[np.int64]:

@@ -4,17 +4,18 @@ import contextlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 
+from gpukit._errors import InputError
 from gpukit.device._threads import thread_count
-from gpukit.formats._bedgraph_reader import read_bedgraph
 from gpukit.formats._bigwig_layout import MAGIC
 from gpukit.formats._bigwig_reader import read_bigwig
-from gpukit.formats._contigs import Chunk, Contigs
+from gpukit.formats._contigs import Chunk, Contigs, some_names
 from gpukit.formats._input import inflated
 from gpukit.formats._intervals import paint
+from gpukit.formats._reference import read_contigs
 from gpukit.reads._alignments import Alignments
 from gpukit.reads._counting import Counting
 from gpukit.reads._decode import holds_alignments, open_bam_stream
@@ -31,15 +32,39 @@ class Signal(NamedTuple):
 def open_signal(
     path: Path, reference: Path | None = None, threads: int | None = None, counting: Counting | None = None
 ) -> Iterator[Signal]:
-    """The kind of file is told by its content. Bases that a track leaves out are 0."""
+    """The kind of file is told by its content. Bases that a track leaves out are 0.
+
+    Without a reference, a bedGraph's contigs end with their last rows.
+    """
     with open_source(path) as source:
         if source.start.startswith(MAGIC):
             contigs, batches = read_bigwig(source.file, path)
             yield Signal(contigs, paint(contigs, batches, np.float32))
         elif holds_alignments(source) or path.suffix.lower() in (".bam", ".cram", ".sam"):
             with open_bam_stream(source, reference, count := thread_count(threads), sequences=False) as stream:
-                contigs, records = stream.header.contigs, Alignments(source, stream, count).batches()
-                yield Signal(contigs, depth_chunks(contigs, records, counting))
+                contigs = stream.header.contigs
+                yield Signal(contigs, depth_chunks(contigs, Alignments(source, stream, count), counting))
         else:
-            with inflated(io.BufferedReader(source), path) as file, read_bedgraph(file, path) as track:
-                yield Signal(track.contigs, paint(track.contigs, track.batches, np.int32 if track.integral else float))
+            with inflated(io.BufferedReader(source), path) as file, _open_bedgraph(file, path, reference) as signal:
+                yield signal
+
+
+@contextlib.contextmanager
+def _open_bedgraph(file: IO[bytes], path: Path, reference: Path | None) -> Iterator[Signal]:
+    from gpukit.formats._bedgraph_reader import read_bedgraph  # pandas is slow to load
+
+    with read_bedgraph(io.TextIOWrapper(file, "utf-8-sig", "replace"), path) as track:
+        contigs = _completed(track.contigs, path, reference) if reference else track.contigs
+        yield Signal(contigs, paint(contigs, track.batches, np.int32 if track.integral else float))
+
+
+def _completed(contigs: Contigs, path: Path, reference: Path) -> Contigs:
+    """With the reference's lengths, and then its other contigs."""
+    lengths = {name: len(sequence) for name, sequence in read_contigs(reference)}
+    if wrong := [name for name, end in zip(contigs.names, contigs.lengths, strict=True) if end > lengths.get(name, -1)]:
+        raise InputError(
+            f"{path}: its contigs {some_names(wrong)} are missing or shorter in {reference}, which has "
+            f"{some_names(lengths)}. Give the reference that the track was made on."
+        )
+    ordered = dict.fromkeys(contigs.names, 0) | lengths
+    return Contigs(ordered, ordered.values())

@@ -6,7 +6,7 @@ import pysam
 import pytest
 
 from gpukit.formats._bedgraph_reader import read_bedgraph
-from gpukit.formats._input import open_input
+from gpukit.formats._input import open_text
 from gpukit.formats._intervals import paint
 from gpukit.reads import _alignments
 from gpukit.reads._counting import Counting
@@ -48,6 +48,6 @@ def test_equals_mosdepth(tmp_path):
     pysam.samtools.index(str(bam))
     subprocess.run(["mosdepth", tmp_path / "peer", bam], check=True)
     path = tmp_path / "peer.per-base.bed.gz"
-    with open_input(path) as file, read_bedgraph(file, path) as track:
+    with open_text(path) as file, read_bedgraph(file, path) as track:
         expected = np.concatenate([chunk.values for chunk in paint(track.contigs, track.batches, int)])
     assert (depth_of(bam) == expected).all()

@@ -91,8 +91,8 @@ def test_bigwig_from_another_writer(tmp_path):
 def test_bigwig_sections_made_from_wiggle():
     variable = struct.pack("<5IBxH", 3, 10, 25, 0, 5, 2, 2) + struct.pack("<IfIf", 10, 1.5, 20, 2.5)
     fixed = struct.pack("<5IBxH", 3, 10, 25, 10, 5, 3, 2) + struct.pack("<ff", 1.5, 2.5)
-    for section in (variable, fixed):
-        assert [column.tolist() for column in _items(section)] == [[3, 3], [10, 20], [15, 25], [1.5, 2.5]]
+    columns = [column.tolist() for column in _items([variable, fixed])]
+    assert columns == [[3, 3] * 2, [10, 20] * 2, [15, 25] * 2, [1.5, 2.5] * 2]
 
 
 CLEAN = b"b\t0\t2\t5\nb\t3\t4\t-1\na\t1\t2\t7\n"
@@ -114,7 +114,7 @@ CLEAN = b"b\t0\t2\t5\nb\t3\t4\t-1\na\t1\t2\t7\n"
     ],
 )
 def test_bedgraph_as_people_have_it(tmp_path, monkeypatch, content, block):
-    monkeypatch.setattr(_bedgraph_reader, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(_bedgraph_reader, "_BLOCK_LETTERS", block)
     (path := tmp_path / "a").write_bytes(content)
     lengths, values = read_signal(path)
     assert (list(lengths.items()), values.tolist(), values.dtype) == ([("b", 4), ("a", 2)], [5, 5, 0, -1, 0, 7], "i4")
@@ -130,8 +130,10 @@ def test_bedgraph_fractions_and_large_values_are_exact(tmp_path):
     ("line", "cause"),
     [
         (b"a\t2\t3", "not a bedGraph row"),
-        (b"a\t-2\t3\t1", "not a bedGraph row"),
-        (b"a\t2\t3\t1,5", "not a number"),
+        (b"a\t2\t3\t1\t1", "not a bedGraph row"),
+        (b"a\t2.5\t3\t1", "not a bedGraph row"),
+        (b"a\t-2\t3\t1", "starts before 0"),
+        (b"a\t2\t3\t1,5", "a number such as"),
         (b"a\t5\t3\t1", "ends before its start"),
         (b"a\t5\t3000000000\t1", "past 2,147,483,647"),
         (b"a\t1\t3\t1", "must not overlap"),
@@ -139,7 +141,7 @@ def test_bedgraph_fractions_and_large_values_are_exact(tmp_path):
     ],
 )
 def test_bad_bedgraph(tmp_path, monkeypatch, line, cause, block):
-    monkeypatch.setattr(_bedgraph_reader, "_BLOCK_BYTES", block)
+    monkeypatch.setattr(_bedgraph_reader, "_BLOCK_LETTERS", block)
     (path := tmp_path / "a.bg").write_bytes(CLEAN + line)
     with pytest.raises(InputError, match=rf"a\.bg: line 4 .*{cause}"):
         read_signal(path)

@@ -1,0 +1,130 @@
+import gzip
+
+import pytest
+
+from gpukit import InputError
+from gpukit.formats import _fastq
+from gpukit.reads._checks import check_lane
+from gpukit.reads._chunks import is_paired, split_lane
+
+
+@pytest.fixture(autouse=True, params=[(4, 7), (512, 1 << 16)])
+def cuts(request, monkeypatch):
+    monkeypatch.setattr(_fastq, "GROUP_READS", request.param[0])
+    monkeypatch.setattr(_fastq, "_BLOCK_BYTES", request.param[1])
+
+
+def records(bases="ACGTN" * 10, suffix="", count=10):
+    return [f"@r{number}{suffix}\n{bases}\n+\n{'@' * len(bases)}\n" for number in range(1, count + 1)]
+
+
+def split(folder, *contents, **options):
+    """The chunks' text, without the stamp."""
+    paths = [folder / f"R{number}.fq" for number in range(1, len(contents) + 1)]
+    for path, content in zip(paths, contents, strict=True):
+        path.write_bytes(content if isinstance(content, bytes) else "".join(content).encode())
+    try:
+        split_lane(paths[0], paths[1] if len(paths) > 1 else None, folder / "chunks", **options)
+    except InputError:
+        assert sorted(folder.iterdir()) == paths
+        raise
+    texts = [gzip.decompress(path.read_bytes()).decode() for path in sorted((folder / "chunks").iterdir())]
+    return [text.replace(" gpukit-chunk-1 paired", "").replace(" gpukit-chunk-1 single", "") for text in texts]
+
+
+CLEAN = "".join(records())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\n" + CLEAN + "\n \n",
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("ACGTN", "acguR"),
+        CLEAN.replace("@r1\n", "@r1 1:N:0:ACGT\n").replace("+", "+r1 1:N:0:ACGT", 1),
+        gzip.compress(CLEAN[:333].encode(), mtime=0) + gzip.compress(CLEAN[333:].encode(), mtime=0),
+    ],
+    ids=range(7),
+)
+def test_fastq_as_people_have_it(tmp_path, content):
+    assert split(tmp_path, content) == [CLEAN]
+    assert not is_paired(tmp_path / "chunks" / "000000.fastq.gz")
+
+
+@pytest.mark.parametrize("suffixes", [("", ""), ("/1", "/2"), (".1", ".2"), (" 1:N", "\t2:N"), ("/1 a", "/3 b")])
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_mates_come_in_turn_under_one_name(tmp_path, suffixes, interleaved):
+    ones, twos = records("AC", suffixes[0]), records("GGT", suffixes[1])
+    contents = [map(str.__add__, ones, twos)] if interleaved else [ones, twos]
+    assert split(tmp_path, *contents) == ["".join(map(str.__add__, records("AC"), records("GGT")))]
+    assert is_paired(tmp_path / "chunks" / "000000.fastq.gz")
+
+
+def test_single_reads_numbered_by_an_archive_are_not_taken_for_mates(tmp_path):
+    text = CLEAN.replace("@r", "@SRR1.")
+    assert split(tmp_path, text) == [text]
+
+
+@pytest.mark.parametrize("end", ["\n\n", "\n", "", "\n\n\n"])
+def test_reads_without_bases(tmp_path, end):
+    empty, filled = "@e\n\n+", "@e\nN\n+\n!\n"
+    assert split(tmp_path, f"{empty}\n\n{CLEAN}{empty}{end}") == [filled + CLEAN + filled]
+
+
+def test_chunks_grow_and_hold_every_read_once(tmp_path):
+    reads = records("ACGT", count=30 * _fastq.GROUP_READS)
+    chunks = split(tmp_path, reads, chunk_bases=4 * _fastq.GROUP_READS, threads=3)
+    assert [chunk.count("+") // _fastq.GROUP_READS for chunk in chunks] == [1] * 8 + [2] * 8 + [3] * 2
+    assert "".join(chunks) == "".join(reads)
+
+
+@pytest.mark.parametrize("count", [8, 9])
+def test_unequal_mates(tmp_path, count):
+    with pytest.raises(InputError, match=rf"R1\.fq and .*R2\.fq: unequal .* record {count + 1} of .*R1\.fq has no"):
+        split(tmp_path, records(), records(count=count))
+
+
+def test_swapped_mates(tmp_path):
+    twos = records()
+    twos[5:7] = twos[6], twos[5]
+    with pytest.raises(InputError, match=r"R1\.fq and .*R2\.fq: .* record 6 is named 'r6' .* 'r7'"):
+        split(tmp_path, records(), twos)
+
+
+@pytest.mark.parametrize(
+    ("fifth", "cause"),
+    [
+        (f"@r5\n{'A' * 47}\n+\n{'I' * 50}\n", "Length of sequence and qualities differ"),
+        ("r5\nA\n+\nI\n", "start with '@'"),
+        ("@r5\nA\nA\n+\nI\nI\n", "four lines to a read"),
+        ("@r5\nMEL\n+\nIII\n", "no IUPAC code"),
+        ("@\nA\n+\nI\n", "no name"),
+        (f"@{'r' * 255}\nA\n+\nI\n", "over 254"),
+    ],
+)
+def test_a_bad_record_is_named(tmp_path, fifth, cause):
+    with pytest.raises(InputError, match=rf"R1\.fq: record 5 .*{cause}"):
+        split(tmp_path, [*records()[:4], fifth, *records()[5:]])
+
+
+@pytest.mark.parametrize(
+    "content", [CLEAN[:-5], CLEAN[:-52], CLEAN[:-60], gzip.compress(CLEAN.encode(), mtime=0)[:60]], ids=range(4)
+)
+def test_truncated(tmp_path, content):
+    with pytest.raises(InputError, match=r"R2\.fq: .*truncated"):
+        split(tmp_path, CLEAN, content)
+
+
+def test_checks_before_the_first_job(tmp_path):
+    (good := tmp_path / "good.fq").write_text(CLEAN)
+    check_lane(good, None)
+    with pytest.raises(InputError, match="both mates"):
+        check_lane(good, good)
+    for content, message in [("", "is empty"), (">a\nACGT\n", "is not FASTQ"), ("@HD\tVN:1.6\n", "column `bam`")]:
+        (bad := tmp_path / "bad.fq").write_text(content)
+        with pytest.raises(InputError, match=rf"bad\.fq: .*{message}"):
+            check_lane(good, bad)
+    with pytest.raises(InputError, match=r"none\.fq: cannot be read"):
+        check_lane(tmp_path / "none.fq", None)

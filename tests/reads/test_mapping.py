@@ -1,0 +1,139 @@
+import gzip
+import random
+import shutil
+import subprocess
+import sys
+from collections import Counter
+
+import pysam
+import pytest
+
+from gpukit import InputError
+from gpukit.formats._reference import reverse_complement
+from gpukit.reads import _pybwa
+from gpukit.reads._chunks import split_lane
+from gpukit.reads._combine import merge_chunks
+from gpukit.reads._mapping import MAPPERS, build_index, check_mapper, map_chunk
+from tests.reads.builders import random_bases
+
+GENOME = {name: random_bases(random.Random(name), 8000) for name in ("HLA-A*01:01:01:01", "chr22:100-200")}
+
+
+def installed(mapper):
+    absent = mapper != "pybwa" and not shutil.which(mapper)
+    return pytest.mark.skipif(absent, reason=f"{mapper} is not installed")
+
+
+EVERY_MAPPER = pytest.mark.parametrize("mapper", [pytest.param(name, marks=installed(name)) for name in MAPPERS])
+
+
+def pairs(count, seed=0):
+    """Each is named for its contig and the starts of its reads."""
+    rng = random.Random(seed)
+    for number in range(count):
+        contig, size = rng.randrange(2), int(rng.gauss(350, 30))
+        start = rng.randrange(8000 - size)
+        fragment = list(GENOME.values())[contig][start : start + size]
+        reads = [(start, fragment[:100]), (start + size - 100, reverse_complement(fragment[-100:].encode()).decode())]
+        (one, first), (two, second) = reads[:: rng.choice([1, -1])]
+        yield f"{number}_{contig}_{one}_{two}", first, second
+
+
+def write_lane(folder, rows, mates=2):
+    paths = [folder / f"R{mate} x.fq.gz" for mate in range(1, mates + 1)]
+    for mate, path in enumerate(paths, 1):
+        text = "".join(f"@{row[0]} c\n{row[mate]}\n+\n{'I' * len(row[mate])}\n" for row in rows)
+        path.write_bytes(gzip.compress(text.encode()))
+    return [*paths, None][:2]
+
+
+def run_stages(folder, lanes, mapper="pybwa", mates=2, threads=2, sample="007", chunk_bases=10**8):
+    folder.mkdir(exist_ok=True)
+    (fasta := folder / "ref.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in GENOME.items()))
+    build_index(fasta, index := folder / "the index", mapper=mapper)
+    bams = []
+    for lane, rows in enumerate(lanes, 1):
+        split_lane(*write_lane(folder, list(rows), mates), folder / str(lane), threads=threads, chunk_bases=chunk_bases)
+        for chunk in sorted((folder / str(lane)).iterdir()):
+            bams.append(folder / f"{len(bams)}.bam")
+            map_chunk(chunk, index, bams[-1], sample=sample, lane=str(lane), mapper=mapper, threads=threads)
+    merge_chunks(bams, bam := folder / "all.bam", mark_duplicates=False, threads=threads)
+    assert not list(folder.glob(".*"))
+    return bam
+
+
+@EVERY_MAPPER
+@pytest.mark.parametrize("mates", [1, 2])
+def test_reads_of_two_lanes_land_where_they_came_from(tmp_path, capfd, mapper, mates):
+    bam = run_stages(tmp_path / "a b", [pairs(1100), pairs(50, 1)], mapper, mates, sample="N A", chunk_bases=60_000)
+    assert capfd.readouterr() == ("", "")
+    assert len(list(bam.parent.glob("[0-9].bam"))) > 2
+    with pysam.AlignmentFile(bam) as file:
+        assert file.header["RG"] == [{"ID": f"N A.{lane}", "SM": "N A", "LB": "N A"} for lane in (1, 2)]
+        reads = [read for contig in GENOME for read in file.fetch(contig)]
+    assert Counter(read.get_tag("RG") for read in reads) == {"N A.1": 1100 * mates, "N A.2": 50 * mates}
+    for read in reads:
+        _, contig, *starts = map(int, read.query_name.split("_"))
+        assert (read.reference_id, read.reference_start, read.cigarstring) == (contig, starts[read.is_read2], "100M")
+        assert read.flag in ((99, 147, 83, 163) if mates == 2 else (0, 16))
+
+
+@EVERY_MAPPER
+def test_a_read_trimmed_to_nothing_keeps_the_pairs_in_step(tmp_path, mapper):
+    rows = list(pairs(40))
+    rows[0], rows[4], rows[-1] = ("both", "", ""), ("first", "", rows[4][2]), ("last", rows[-1][1], "")
+    reads = list(pysam.AlignmentFile(run_stages(tmp_path, [rows], mapper)))
+    assert Counter((read.query_name, read.is_read2) for read in reads) == Counter(
+        (row[0], second) for row in rows for second in (False, True)
+    )
+    unmapped = {(read.query_name, read.is_read2) for read in reads if read.is_unmapped}
+    assert unmapped == {("both", False), ("both", True), ("first", False), ("last", True)}
+
+
+@EVERY_MAPPER
+def test_a_lane_without_reads(tmp_path, mapper):
+    with pysam.AlignmentFile(run_stages(tmp_path, [[]], mapper)) as file:
+        assert (list(file), file.references) == ([], tuple(GENOME))
+
+
+def odd_pairs():
+    """Chimeric reads, far or unmapped mates, and mates on one strand."""
+    rng, rows = random.Random(5), list(pairs(600))
+    for number in range(0, 200, 4):
+        (name, first, second), other = rows[number], rows[-1 - number]
+        rows[number] = name, first[:55] + other[1][:45], second
+        rows[number + 1] = (*rows[number + 1][:2], other[2])
+        rows[number + 2] = (*rows[number + 2][:2], random_bases(rng, 100))
+    return rows
+
+
+def test_results_do_not_depend_on_the_threads(tmp_path, monkeypatch):
+    monkeypatch.setattr(_pybwa, "BATCH_READS", 100)
+    bams = [run_stages(tmp_path / str(n), [odd_pairs()], threads=n, chunk_bases=50_000) for n in (1, 3)]
+    assert bams[0].read_bytes() == bams[1].read_bytes()
+
+
+@installed("bwa")
+def test_pybwa_equals_bwa(tmp_path):
+    def records(mapper):
+        return sorted(
+            (*read.to_string().split("\t")[:9], dict(read.tags).get("SA", ""))
+            for read in pysam.AlignmentFile(run_stages(tmp_path / mapper, [odd_pairs()], mapper))
+        )
+
+    expected = records("bwa")
+    assert sum(bool(row[-1]) for row in expected) > 50
+    assert records("pybwa") == expected
+
+
+def test_a_mapper_that_is_unknown_or_missing(monkeypatch):
+    with pytest.raises(InputError, match=r"Unknown mapper 'bowtie'.*pybwa, bwa, bwa-mem2, minimap2"):
+        check_mapper("bowtie")
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(InputError, match="minimap2 is not on the PATH"):
+        check_mapper("minimap2")
+
+
+def test_jobs_before_the_merge_load_no_numba():
+    modules = ", ".join(f"gpukit.{name}" for name in ("reads._checks", "reads._pybwa", "formats._fastq"))
+    subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'numba' not in sys.modules"], check=True)
