@@ -1,28 +1,71 @@
-"""Letters to codes, at memory speed."""
+"""Letters from wherever they lie into one array of codes.
+
+Joining a million Python strings takes longer than aligning them on a GPU, and only one thread can do it. So compiled
+code asks CPython's stable interface where each string's letters are, and threads then copy them from there.
+"""
+
+from typing import Any
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from gpukit.device._jit import jit
 
+Addresses = NDArray[np.int64]
+
+_take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
+_release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
+_clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+_item_of = types.ExternalFunction("PyTuple_GetItem", types.intp(types.intp, types.intp))
+_utf8_of = types.ExternalFunction("PyUnicode_AsUTF8AndSize", types.intp(types.intp, types.intp))
+_bytes_of = types.ExternalFunction("PyBytes_AsStringAndSize", types.intc(types.intp, types.intp, types.intp))
+_copy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
+
+
+def locate(items: tuple[Any, ...]) -> tuple[Addresses, NDArray[np.int64]] | None:
+    """The address and size of each item, good while `items` lives. None unless all are `str` or all are `bytes`."""
+    addresses, sizes = np.empty((2, len(items)), np.int64)
+    text = bool(items) and isinstance(items[0], str)
+    return (addresses, sizes) if _locate(id(items), text, addresses, sizes) else None
+
+
+def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
+    """The stretches from `starts` on, laid end to end at `offsets`."""
+    gathered = np.empty(offsets[-1], np.uint8)
+    _copy_all(codes.ctypes.data + starts, offsets, gathered)
+    return gathered
+
 
 @jit
-def encode(letters: NDArray[np.uint8], table: NDArray[np.uint8], codes: NDArray[np.uint8]) -> int:
-    """Fill `codes`, and return the set of them as bits."""
-    seen = 0
-    for at in range(len(letters)):
-        code = table[letters[at]]
-        codes[at] = code
+def encode(addresses: Addresses, offsets: NDArray[np.int64], table: NDArray[np.uint8], codes: NDArray[np.uint8]) -> int:
+    """Fill `codes` at `offsets`, and return the set of codes as bits."""
+    _copy_all(addresses, offsets, codes)
+    own, seen = codes[offsets[0] : offsets[-1]], 0
+    for at in range(len(own)):
+        code = own[at] = table[own[at]]
         seen |= 1 << int(code)
     return seen
 
 
 @jit
-def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
-    """The stretches from `starts` on, laid end to end at `offsets`."""
-    gathered = np.empty(offsets[-1], np.uint8)
-    for number in range(len(starts)):
-        source, target = codes[starts[number] :], gathered[offsets[number] : offsets[number + 1]]
-        for at in range(len(target)):
-            target[at] = source[at]
-    return gathered
+def _copy_all(addresses: Addresses, offsets: NDArray[np.int64], letters: NDArray[np.uint8]) -> None:
+    for at in range(len(addresses)):
+        _copy(np.int64(letters.ctypes.data) + offsets[at], addresses[at], offsets[at + 1] - offsets[at])
+
+
+@jit
+def _locate(items: int, text: bool, addresses: Addresses, sizes: NDArray[np.int64]) -> bool:
+    state, found = _take_gil(), True
+    for at in range(len(addresses)):
+        item, size = _item_of(items, at), np.int64(sizes.ctypes.data) + 8 * at
+        if text:
+            addresses[at] = _utf8_of(item, size)
+            found = addresses[at] != 0
+        else:
+            found = _bytes_of(item, np.int64(addresses.ctypes.data) + 8 * at, size) == 0
+        if not found:
+            _clear_error()
+            break
+    _release_gil(state)
+    return found

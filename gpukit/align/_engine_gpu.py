@@ -1,8 +1,6 @@
 """Pairs on one card, and spread over all of them."""
 
-import itertools
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 import cupy
@@ -14,40 +12,36 @@ from gpukit.align._encode import gather
 from gpukit.align._engine import Pairs, Results, Task, batches, starts_of
 from gpukit.align._pairs_cpu import RUN_COUNT, TARGET_END
 from gpukit.align._programs import PAIR_SHAPES, READ_SHAPES, READ_THREADS, Shape, pair_program, read_program
+from gpukit.align._sequences import offsets_of
 from gpukit.device._cuda import kernel, multiprocessor_count
 from gpukit.device._mirror import Mirror
-from gpukit.device._workers import gpu_workers, side_streams
+from gpukit.device._workers import gpu_workers
 
 BATCH_LETTERS = 1 << 25
 _BATCH_PAIRS, _MOST_LETTERS = 10_000, 1 << 27  # long pairs need more letters to fill a card
 SCRATCH_BYTES = 1 << 30
 FEW_PAIRS = 8  # for each multiprocessor: too few to fill it with a warp each, so each gets a block
+_MOST_WORKERS = 4  # for each card
 _WARPS = 16  # in flight on a multiprocessor
 
 
-def on_gpus(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """Each worker takes the next batch when it has room for one, so a quicker card does more."""
-    workers, letters = gpu_workers(), pairs.spans[:, 1] + pairs.spans[:, 3]
-    most = max(BATCH_LETTERS, _BATCH_PAIRS * letters.mean())
-    waiting = deque(enumerate(batches(letters, min(most, _MOST_LETTERS, letters.sum() // len(workers) + 1))))
-    done: dict[int, Results] = {}
+def on_gpus(threads: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    """Each worker takes the next batch when it is free, so a quicker card does more.
 
-    def launched() -> Iterator[tuple[int, Any, Job]]:
-        for stream in itertools.cycle(side_streams(2)):
+    A card has several workers, as sorting and copying a batch takes longer than aligning it.
+    """
+    cards, letters = len(gpu_workers()), pairs.spans[:, 1] + pairs.spans[:, 3]
+    most = min(max(BATCH_LETTERS, _BATCH_PAIRS * letters.mean()), _MOST_LETTERS, letters.sum() // cards + 1)
+    waiting, done = deque(enumerate(batches(letters, most))), dict[int, Results]()
+    workers = gpu_workers(min(max(threads // cards, 2), _MOST_WORKERS, -(-len(waiting) // cards)))
+
+    def work() -> None:
+        while True:
             try:
                 number, batch = waiting.popleft()
             except IndexError:
                 return
-            with stream:
-                job = Job(task, _cropped(pairs, batch), costs, mode)
-                job.launch()
-            yield number, stream, job
-
-    def work() -> None:
-        # Looking one ahead copies the next batch while this one is aligned.
-        for (number, stream, job), _ in itertools.pairwise(itertools.chain[Any](launched(), [None])):
-            with stream:
-                done[number] = job.results()
+            done[number] = on_card(SCRATCH_BYTES, task, _cropped(pairs, batch), costs, mode)
 
     futures = [worker.submit(work) for worker in workers]
     try:
@@ -59,7 +53,7 @@ def on_gpus(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
 
 
 def on_card(scratch_bytes: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """On the current card and stream, for sequences that may be there already."""
+    """On the current card and stream. Half of `scratch_bytes` is for the results."""
     parts = []
     for batch in batches(8 * np.minimum(pairs.spans[:, 1], pairs.spans[:, 3]) + 100, scratch_bytes // 2):
         job = Job(task, pairs.select(batch), costs, mode, scratch_bytes // 2)
@@ -169,7 +163,7 @@ def _cropped(pairs: Pairs, batch: slice) -> Pairs:
             sides.append(Mirror(label, codes.on_host()[start:end]))
             starts -= start
         else:
-            offsets = np.append(0, lengths.cumsum())
-            sides.append(Mirror(label, gather(codes.on_host(), starts.copy(), offsets)))
+            offsets = offsets_of(lengths)
+            sides.append(Mirror(label, gather(codes.on_host(), starts, offsets)))
             starts[:] = offsets[:-1]
     return Pairs(sides[0], sides[1], spans)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpukit.align._costs import GLOBAL, LOCAL, NARROW_LIMIT, Costs, fits_bytes, reach
 from gpukit.align._engine import Engine, Pairs, Results, Task, starts_of
-from gpukit.align._pairs_cpu import SCORE, TARGET_END, TARGET_START
+from gpukit.align._pairs_cpu import QUERY_END, SCORE, TARGET_END, TARGET_START
 
 LONGEST_READ = 1024  # the query of a pair in 16 bits
 PIECE = 16_384  # a longer target is cut, so that its pieces run side by side
@@ -31,12 +31,15 @@ def exact_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArr
 
 
 def exact_traces(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """A traceback needs memory for each row, so a long target is first cropped to the piece with the alignment."""
+    """A traceback needs memory for each row, so a long target is first cropped to what the alignment can span."""
     long = _worth_cutting(pairs, costs, mode)
     if not len(long):
         return engine(Task.TRACE, pairs, costs, mode)
-    spans = pairs.spans.copy()
-    spans[long] = _best_pieces(engine, pairs.select(long), costs, mode)[0].spans
+    pieces, spans = _best_pieces(engine, pairs.select(long), costs, mode)[0], pairs.spans.copy()
+    ends = engine(Task.ENDS, pieces, costs, mode).table.astype(np.int64)
+    skipped = np.maximum(0, ends[:, TARGET_END] - reach(costs, ends[:, QUERY_END], ends[:, SCORE]))
+    spans[long, 2] = pieces.spans[:, 2] + skipped
+    spans[long, 3] = np.maximum(1, ends[:, TARGET_END] - skipped)
     results = engine(Task.TRACE, replace(pairs, spans=spans), costs, mode)
     for column in (TARGET_START, TARGET_END):
         results.table[long, column] += spans[long, 2] - pairs.spans[long, 2]

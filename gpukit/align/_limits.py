@@ -1,8 +1,5 @@
 """Input that is refused before any work."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from gpukit._errors import InputError
 from gpukit.align._costs import LOCAL, Costs
 from gpukit.align._exact import can_cut
@@ -15,13 +12,13 @@ _MAX_PENALTY = 2**29
 
 
 def check_limits(queries: Sequences, targets: Sequences, costs: Costs, mode: int) -> None:
-    query = _longest(queries.lengths)
+    query = queries.longest
     if query > MAX_QUERY:
         raise InputError(
             f"{queries.describe(int(queries.lengths.argmax()))} has {query:,} letters, but a query may have "
             f"{MAX_QUERY:,}. Give the longer sequence as the target, or split it."
         )
-    target, limit = _longest(targets.lengths), MAX_TARGET if can_cut(costs, mode) else MAX_QUERY
+    target, limit = targets.longest, MAX_TARGET if can_cut(costs, mode) else MAX_QUERY
     if target > limit:
         case = "" if can_cut(costs, mode) else " in global mode or with a gap_extend of 0"
         raise InputError(
@@ -34,7 +31,3 @@ def check_limits(queries: Sequences, targets: Sequences, costs: Costs, mode: int
             f"With this scoring, sequences of {query:,} and {target:,} letters could pass the range of scores. "
             "Use smaller values or fewer decimals."
         )
-
-
-def _longest(lengths: NDArray[np.int64]) -> int:
-    return int(lengths.max(initial=0))

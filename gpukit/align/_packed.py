@@ -42,7 +42,9 @@ class PackedDatabase:
         ranks[indices] = np.arange(len(indices))
         ordered, texts = subjects.take(indices), [title.encode() for title in titles]
         text = np.frombuffer(b"".join(texts), np.uint8)
-        return cls(ordered.codes, ordered.offsets, indices, ranks, text, offsets_of(texts), subjects.letters)
+        return cls(
+            ordered.codes, ordered.offsets, indices, ranks, text, offsets_of([*map(len, texts)]), subjects.letters
+        )
 
     @classmethod
     def read(cls, path: Path, threads: int | None = None) -> "PackedDatabase":

@@ -123,7 +123,7 @@ def choose_engine(device: str, threads: int | None, core_seconds: float) -> Engi
     if use_gpu(device, "Smith-Waterman", core_seconds / thread_count(threads)):
         from gpukit.align._engine_gpu import on_gpus
 
-        return on_gpus
+        return functools.partial(on_gpus, thread_count(threads))
     return functools.partial(on_cpu, threads)
 
 

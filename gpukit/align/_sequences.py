@@ -1,6 +1,8 @@
 """Many sequences in one array."""
 
+import ctypes
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,8 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gpukit._errors import InputError
 from gpukit.align._alphabet import LETTERS, NOT_A_LETTER, NUCLEOTIDES, TO_CODE, letter_set
-from gpukit.align._encode import encode, gather
-from gpukit.align._engine import batches
+from gpukit.align._encode import Addresses, encode, gather, locate
 from gpukit.align._scoring import Scoring
 from gpukit.device._threads import map_threads
 from gpukit.formats._fasta import FastaRecord, read_fasta
@@ -21,7 +22,7 @@ from gpukit.formats._fasta import FastaRecord, read_fasta
 Item = TypeVar("Item")
 
 READ_BYTES, _RECORD_BYTES = 1 << 27, 200
-_ENCODE_BYTES = 1 << 21
+_ENCODE_BYTES = 1 << 22
 _SAMPLE = 100_000
 
 
@@ -49,7 +50,9 @@ class Sequences:
     ) -> "Sequences":
         """From letters that lie end to end. Only here may a sequence be empty: its local score is 0."""
         text, bounds = np.frombuffer(letters, np.uint8), np.ascontiguousarray(offsets, np.int64)
-        return cls._encoded(lambda span: text[bounds[span.start] : bounds[span.stop]], bounds, source, names, threads)
+        if len(bounds) < 1 or bounds[0] or bounds[-1] > len(text) or (np.diff(bounds) < 0).any():
+            raise ValueError("offsets must rise from 0 and stay within the letters")
+        return cls._encoded(text.ctypes.data + bounds[:-1], bounds, source, names, threads)
 
     @classmethod
     def of(cls, sequences: Any, source: str, threads: int | None = 1) -> "Sequences":
@@ -58,38 +61,48 @@ class Sequences:
             return sequences
         if isinstance(sequences, str | bytes) or hasattr(sequences, "upper") or not isinstance(sequences, Iterable):
             raise InputError(f"{source} must be a list of sequences. Put a single one in brackets.")
-        items = sequences if isinstance(sequences, list) else list(sequences)
+        items = tuple(sequences)
         names = [item.id for item in items] if items and all(hasattr(item, "id") for item in items) else None
-        if (kinds := set(map(type, items))) not in ({str}, {bytes}):
-            items = [_as_bytes(item, source, index) for index, item in enumerate(items)]
-        join = "".join if kinds == {str} else b"".join
-        return cls._encoded(lambda span: join(items[span]), offsets_of(items), source, names, threads)._without_empty()
+        return cls._from_items(items, source, names, threads)
 
     @classmethod
     def from_records(cls, records: Sequence[FastaRecord], path: Path, threads: int | None = 1) -> "Sequences":
-        items, names = [record.sequence for record in records], [record.name for record in records]
-        self = cls._encoded(lambda span: b"".join(items[span]), offsets_of(items), str(path), names, threads)
-        return self._without_empty()
+        names = [record.name for record in records]
+        return cls._from_items(tuple(record.sequence for record in records), str(path), names, threads)
+
+    @classmethod
+    def _from_items(
+        cls, items: tuple[Any, ...], source: str, names: Sequence[str] | None, threads: int | None
+    ) -> "Sequences":
+        while not (places := locate(items)):
+            items = tuple(_as_bytes(item, source, index) for index, item in enumerate(items))
+        self = cls._encoded(places[0], offsets_of(places[1]), source, names, threads)
+        if not self.lengths.all():
+            raise InputError(f"{self.describe(int(self.lengths.argmin()))} is empty. Remove it.")
+        return self
 
     @classmethod
     def _encoded(
         cls,
-        text_of: Callable[[slice], Any],
+        addresses: Addresses,
         offsets: NDArray[np.int64],
         source: str,
         names: Sequence[str] | None,
         threads: int | None,
     ) -> "Sequences":
-        """`text_of` joins some of the sequences. Joining few at a time keeps their text in the processor's cache."""
-        codes, spans = np.empty(offsets[-1], np.uint8), batches(np.diff(offsets), _ENCODE_BYTES)
-        parts = ((_as_array(text_of(span)), TO_CODE, codes[offsets[span.start] : offsets[span.stop]]) for span in spans)
-        seen = map_threads(lambda part: encode(*part), parts, threads if spans[1:] else 1)
+        codes = np.empty(offsets[-1], np.uint8)
+        cuts = np.unique(np.searchsorted(offsets[:-1], range(0, len(codes), _ENCODE_BYTES))).tolist()
+
+        def run(span: tuple[int, int]) -> int:
+            return encode(addresses[span[0] : span[1]], offsets[span[0] : span[1] + 1], TO_CODE, codes)
+
+        seen = map_threads(run, itertools.pairwise([*cuts, len(addresses)]), threads if cuts[1:] else 1)
         present = functools.reduce(operator.or_, seen, 0)
         self = cls(codes, offsets, present, source, names)
         if present >> NOT_A_LETTER:
             index, place = self._locate(int(np.argmax(codes == NOT_A_LETTER)))
-            rest = text_of(slice(index, index + 1))[place : place + 4]
-            found = (rest if isinstance(rest, str) else bytes(rest).decode(errors="replace"))[0]
+            rest = ctypes.string_at(int(addresses[index]) + place, min(4, len(self[index]) - place))
+            found = rest.decode(errors="replace")[0]
             raise InputError(
                 f"{self.describe(index)}: letter {place + 1} is {found!r}. "
                 "Sequences may hold only letters and '*', and no gaps."
@@ -106,6 +119,10 @@ class Sequences:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.offsets)
 
+    @functools.cached_property
+    def longest(self) -> int:
+        return int(self.lengths.max(initial=0))
+
     def describe(self, index: int) -> str:
         return f"{self.source}[{index}]" if self.names is None else f"{self.source}: record {self.names[index]!r}"
 
@@ -116,7 +133,7 @@ class Sequences:
 
     def take(self, indices: NDArray[Any]) -> "Sequences":
         """A copy of these sequences, in this order, without names."""
-        offsets = np.append(0, np.cumsum(self.lengths[indices]))
+        offsets = offsets_of(self.lengths[indices])
         return Sequences(gather(self.codes, self.offsets[indices], offsets), offsets, self.letters, self.source)
 
     def reversed(self) -> "Sequences":
@@ -143,11 +160,6 @@ class Sequences:
     def _locate(self, at: int) -> tuple[int, int]:
         index = int(np.searchsorted(self.offsets, at, "right")) - 1
         return index, at - int(self.offsets[index])
-
-    def _without_empty(self) -> "Sequences":
-        if not self.lengths.all():
-            raise InputError(f"{self.describe(int(self.lengths.argmin()))} is empty. Remove it.")
-        return self
 
 
 def read_sequences(path: Path, threads: int | None) -> tuple[Sequences, list[str]]:
@@ -177,21 +189,13 @@ def in_batches(items: Iterable[Item], letters: Callable[[Item], int]) -> Iterato
         yield batch
 
 
-def _as_array(text: Any) -> NDArray[np.uint8]:
-    array = np.frombuffer(text.encode("ascii", "replace") if isinstance(text, str) else text, np.uint8)
-    array.flags.writeable = False  # one signature to compile
-    return array
-
-
-def offsets_of(items: Sequence[Any]) -> NDArray[np.int64]:
-    offsets = np.zeros(len(items) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, items), np.int64, len(items)), out=offsets[1:])
-    return offsets
+def offsets_of(sizes: ArrayLike) -> NDArray[np.int64]:
+    return np.append(0, np.cumsum(sizes, dtype=np.int64))
 
 
 def _as_bytes(item: Any, source: str, index: int) -> bytes:
     if isinstance(item, str):
-        return item.encode()
+        return item.encode(errors="replace")
     if isinstance(item, bytes | bytearray) or hasattr(item, "__bytes__"):
         return bytes(item)
     if hasattr(item, "seq"):

@@ -55,6 +55,8 @@ class Batch:
 
     def cut(self, strands: Strands, costs: Costs) -> tuple[int, Stretches]:
         """How many subjects are long enough to be scanned in pieces, and those pieces."""
+        if self.subjects.longest <= PIECE:
+            return 0, Stretches._make(column[:0] for column in self.whole)
         overlap = int(overlaps(strands.lengths, costs, LOCAL).max()) if can_cut(costs, LOCAL) else 2**31
         long = self.whole.lengths[: longer_than(self.whole.lengths, PIECE + overlap)]
         owners, starts, lengths = cut_long(long, np.full(len(long), overlap))

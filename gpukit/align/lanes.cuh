@@ -59,10 +59,10 @@ struct Columns {
         corner = left.opened;
 #pragma unroll
         for (int k = 0; k < COLUMNS; k++) {
+            deletions[k] = highest(deletions[k] - EXTEND, opened[k], ZERO);  // and so no score is below zero
             const u32 score = highest(diagonal, insertion, deletions[k]);
             if (k + 1 < COLUMNS) diagonal = opened[k] + gain(k + 1);
             opened[k] = score - FIRST;
-            deletions[k] = highest(deletions[k] - EXTEND, opened[k], ZERO);  // and so no score is below zero
             insertion = extend_or(insertion, opened[k]);
             if (k % 2) best = highest(best, previous, score);
             previous = score;

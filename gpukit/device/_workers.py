@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, ParamSpec, TypeVar
 
+from gpukit._errors import DeviceError
 from gpukit.device._choice import gpu_ids
 
 Arguments = ParamSpec("Arguments")
@@ -19,21 +20,34 @@ class Worker:
 
     def __init__(self, card: int | None) -> None:
         self.card = card
-        self._thread = ThreadPoolExecutor(1, thread_name_prefix="gpukit-worker", initializer=self._enter)
+        self._thread = ThreadPoolExecutor(1, thread_name_prefix="gpukit-worker")
 
     def submit(
         self, task: Callable[Arguments, Result], /, *args: Arguments.args, **kwargs: Arguments.kwargs
     ) -> Future[Result]:
         """Queue a task. It must wait for its stream before it hands device memory to another thread."""
-        return self._thread.submit(task, *args, **kwargs)
+        return self._thread.submit(self._run, functools.partial(task, *args, **kwargs))
 
-    def _enter(self) -> None:
-        if self.card is not None:
-            import cupy
+    def _run(self, task: Callable[[], Result]) -> Result:
+        if self.card is None:
+            return task()
+        import cupy
 
-            cupy.cuda.Device(self.card).use()
-            self._stream = cupy.cuda.Stream(non_blocking=True)
-            self._stream.use()
+        try:
+            # Not `Stream.use`: leaving a `with` block inside the task would then fall back to the null stream.
+            with self._stream:
+                return task()
+        except cupy.cuda.memory.OutOfMemoryError as error:
+            raise DeviceError(
+                f"GPU {self.card} is out of memory. Free some, allow gpukit less of it, or choose the device 'cpu'."
+            ) from error
+
+    @functools.cached_property
+    def _stream(self) -> Any:
+        import cupy
+
+        cupy.cuda.Device(self.card).use()
+        return cupy.cuda.Stream(non_blocking=True)
 
 
 def side_streams(count: int) -> list[Any]:
@@ -45,11 +59,11 @@ def side_streams(count: int) -> list[Any]:
     return streams[:count]
 
 
-def gpu_workers() -> tuple[Worker, ...]:
-    """The process's workers, one for each entry of `gpu_ids`."""
-    return _workers(tuple(gpu_ids()))
+def gpu_workers(per_card: int = 1) -> list[Worker]:
+    """The process's workers, so many for each entry of `gpu_ids`. They are kept, like `side_streams`."""
+    return [_worker(card, number) for number, card in enumerate(gpu_ids() * per_card)]
 
 
 @functools.cache
-def _workers(cards: tuple[int, ...]) -> tuple[Worker, ...]:
-    return tuple(map(Worker, cards))
+def _worker(card: int, number: int) -> Worker:
+    return Worker(card)

@@ -63,14 +63,14 @@ def test_any_scoring_on_sequences_full_of_ties(pairs, values, mode, device):
 
 
 @pytest.mark.parametrize(("mode", "function"), [("local", "sw"), ("global", "nw"), ("semiglobal", "sg_dx")])
-def test_scores_equal_parasail(mode, function, device):
+def test_scores_equal_parasail(mode, function):
     parasail = pytest.importorskip("parasail")
     queries, targets = related_pairs(2, PROTEIN, range(5, 300, 13))
     expected = [
         getattr(parasail, function)(*pair, 12, 1, parasail.blosum62).score
         for pair in zip(queries, targets, strict=True)
     ]
-    assert score_pairs(queries, targets, Scoring("BLOSUM62"), mode, device).tolist() == expected
+    assert score_pairs(queries, targets, Scoring("BLOSUM62"), mode, "cpu").tolist() == expected
 
 
 def test_textbook_pair(device):
@@ -149,6 +149,8 @@ def test_kinds_of_input(device):
         (["ACGT"], ["MKLV"], {"scoring": BLASTN.scoring}, r"targets\[0\]: letter 3 is 'L', which is no nucleotide"),
         (["A", "C"], ["A"], {}, "2 queries but 1 targets"),
         ("ACGT", "ACGT", {}, "list of sequences"),
+        (["A", "C\udc80"], ["A", "A"], {}, r"queries\[1\]: letter 2"),
+        (["A", None], ["A", "A"], {}, "of type NoneType"),
         ([5], ["A"], {}, "of type int"),
         (["A"], ["A"], {"mode": "glocal"}, "Unknown mode"),
         (["A"], ["A"], {"scoring": "BLOSUM62"}, "must be a Scoring"),

@@ -6,11 +6,12 @@ import time
 import numpy as np
 import pytest
 
+from gpukit import DeviceError
 from gpukit.align import Database, _database, align_pairs
 from gpukit.align._share_cpu import CpuShare
 from gpukit.align._team import Member
 from gpukit.device._mirror import Mirror, State, count_transfers
-from gpukit.device._workers import Worker
+from gpukit.device._workers import Worker, side_streams
 from tests.align.oracle import PROTEIN, mutated, random_sequence, related_pairs
 
 
@@ -91,6 +92,22 @@ def test_a_second_search_moves_no_subject_and_nothing_makes_a_round_trip(gpu):
     assert set(second.to_device) == {"queries", "matrix", "pairs"}
     assert set(second.to_host) == {"hits", "results", "details"}
     assert second.to_host["hits"] == 8 * 10 * len(queries) * len(shares(database))
+
+
+def test_a_worker_keeps_its_stream_and_names_a_full_card(gpu):
+    import cupy
+
+    def streams():
+        before = cupy.cuda.get_current_stream()
+        with side_streams(1)[0]:
+            pass
+        return before, cupy.cuda.get_current_stream()
+
+    worker = Worker(0)
+    before, after = worker.submit(streams).result()
+    assert before is after is not cupy.cuda.Stream.null
+    with pytest.raises(DeviceError, match="GPU 0 is out of memory"):
+        worker.submit(cupy.empty, 2**42, np.uint8).result()
 
 
 def test_a_mirror_moves_only_when_the_other_side_reads(gpu):
