@@ -1,0 +1,200 @@
+"""Running compiled kernels: in chunks, on threads or cards, and again in wider numbers where these were too narrow."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.adp import _cpu, _tape
+from gpukit.adp._code import INT32
+from gpukit.adp._kernel import JOB_FIELDS
+from gpukit.adp._numbers import Linear, Modular, decode, ladder
+from gpukit.adp._pieces import MAX_LENGTH
+from gpukit.adp._plan import Plan
+from gpukit.adp._rules import RuleSet
+from gpukit.adp._storage import in_memory
+from gpukit.adp._task import Launch, Output, Task
+from gpukit.device._choice import use_gpu
+from gpukit.device._threads import map_threads, thread_count
+
+MAX_TABLE_BYTES = 8 << 30  # of one input, at 4 bytes a cell
+_MAX_ENTRIES = 1 << 30  # of one table: indices have 32 bits
+_NARROW_BAND = 400  # 16 bits are tried first up to this size; scores of longer inputs seldom fit
+# Inputs of one class share a launch. Up to 255, the GPU has a kernel for each.
+_CLASSES = np.array([63, 127, 191, 255, _NARROW_BAND, *(1 << power for power in range(10, 26))])
+_CANDIDATES_PER_SECOND = 3e8  # of one core, by the measure of `Plan.work`
+_CHUNK_SECONDS = 0.02
+_CHUNK_LETTERS = 1 << 21
+
+Start = Callable[[Task, Launch], Callable[[], Output]]  # queues a launch; the result waits for it
+
+
+@dataclass(frozen=True)
+class Request:
+    plan: Plan
+    lengths: NDArray[np.int64]  # a row for each job, a column for each track
+    texts: Callable[[int, int], Sequence[_tape.Text]]  # of a range of jobs, track after track
+    written: RuleSet | None = None
+    traces: bool = False
+    sizes: tuple[int, int] = (0, 2 * MAX_LENGTH)  # of windows
+    windows: NDArray[np.int64] | None = None  # how many start in each job
+    structures: Sequence[str] | None = None  # that the candidates must have
+
+
+class Chunk(NamedTuple):
+    """The results of the jobs from `first` on, a row for each."""
+
+    first: int
+    scores: list[NDArray[Any]]  # by component
+    best_sizes: NDArray[Any]
+    structures: list[str]
+    last: tuple[Task, Launch, Output]
+
+
+def execute(request: Request, device: str, threads: int | None) -> Iterator[Chunk]:
+    lengths, band = request.lengths, request.sizes[1]
+    _check_size(request)
+    longest = lengths.max(axis=1)
+    known = np.unique(np.geomspace(1, longest.max(initial=1) + 1, 12).astype(int))
+    work = [request.plan.work(min(size, band)) * max(2 * size / band - 1, 1) + 50 * size for size in known.tolist()]
+    seconds = np.interp(longest, known, work) / _CANDIDATES_PER_SECOND
+    on_gpu = use_gpu(device, f"Grammar {request.plan.rules.name}", seconds.sum() / thread_count(threads))
+    load = (lengths.sum(axis=1) + 1) / _CHUNK_LETTERS + (0 if on_gpu else seconds / _CHUNK_SECONDS)
+    bounds = [*np.flatnonzero(np.diff((np.cumsum(load) - load).astype(np.int64), prepend=-1)).tolist(), len(load)]
+    prepared = (_Work(request, *span) for span in itertools.pairwise(bounds))
+    if not on_gpu:
+        return map_threads(lambda item: item.start(_on_cpu).wait().chunk(), prepared, threads)
+    return _on_cards(prepared)
+
+
+def _on_cpu(task: Task, launch: Launch) -> Callable[[], Output]:
+    return functools.partial(_cpu.run, task, launch)
+
+
+def _on_cards(prepared: Iterator["_Work"]) -> Iterator[Chunk]:
+    """While each card works on a chunk, the next is encoded and the last is handed out."""
+    from gpukit.adp import _gpu
+
+    cards, running = _gpu.cards(), list[_Work]()
+    for work, card in zip(prepared, itertools.cycle(cards)):
+        done = running.pop(0).wait() if len(running) == len(cards) else None
+        running.append(work.start(card))
+        if done:
+            yield done.chunk()
+    for work in running:
+        yield work.wait().chunk()
+
+
+def _check_size(request: Request) -> None:
+    if not request.lengths.size:
+        return
+    worst = int((request.lengths + 1).prod(axis=1).argmax())
+    lengths = [*request.lengths[worst].tolist(), 0][:2]
+    sizes = {"longest": lengths[0], "longest2": lengths[1], "band": min(sum(lengths), request.sizes[1])}
+    launch = Launch(np.empty(0, np.uint8), np.empty(0, np.int32), **sizes)
+    task = Task(request.plan, ladder(request.plan.rules, narrow=False)[0], request.written)
+    area = in_memory(task.all_tables() | task.kept_tables(), vectors=False)
+    if (
+        request.lengths.max() > MAX_LENGTH
+        or any(
+            launch.value(region.rows()) * launch.value(region.pitch) > _MAX_ENTRIES for region in area.regions.values()
+        )
+        or launch.value(area.size) > MAX_TABLE_BYTES
+    ):
+        shown = " and ".join(f"{length:,}" for length in request.lengths[worst].tolist())
+        raise InputError(
+            f"Sequence {worst + 1:,}, of {shown} letters, is too long for the grammar {request.plan.rules.name!r}: "
+            f"the limits are {MAX_LENGTH:,} letters, {MAX_TABLE_BYTES >> 30} GiB of tables and {_MAX_ENTRIES:,} cells "
+            "in one. Cut it into windows, or bound the sizes of the rules."
+        )
+
+
+class _Work:
+    """One chunk on its way."""
+
+    def __init__(self, request: Request, first: int, stop: int) -> None:
+        self.request, self.first, self.choices = request, first, request.plan.rules.choices
+        lengths, tracks = request.lengths[first:stop], request.plan.rules.tracks
+        numbers = np.repeat(np.arange(first, stop), tracks)
+        self.tape = _tape.encode(request.texts(first, stop), request.plan.rules.alphabet, numbers)  # type: ignore[arg-type]
+        self.jobs = np.zeros((stop - first, JOB_FIELDS), np.int32)
+        self.jobs[:, : 2 * tracks : 2] = _tape.starts_of(lengths.ravel()).reshape(lengths.shape)
+        self.jobs[:, 1 : 2 * tracks : 2] = lengths
+        if request.windows is not None:
+            self.jobs[:, 3] = request.windows[first:stop]
+        self.classes = np.searchsorted(_CLASSES, lengths.sum(axis=1))
+        self.required = None
+        if request.structures is not None:
+            self.required = _tape.required_marks(request.structures[first * tracks : stop * tracks])
+        self.running: list[tuple[NDArray[np.intp], Task, Launch, Callable[[], Output]]] = []
+        self.finished: list[tuple[NDArray[np.intp], Task, Launch, Output]] = []
+
+    def start(self, start: Start) -> "_Work":
+        self.queue = start
+        for kind in np.flatnonzero(np.bincount(self.classes)):
+            self._launch(np.flatnonzero(self.classes == kind), None)
+        return self
+
+    def _launch(self, rows: NDArray[np.intp], failed: Task | None) -> None:
+        request, jobs = self.request, self.jobs[rows]
+        longest, fourth = int(jobs[:, 1].max()), int(jobs[:, 3].max())
+        second, width = (0, fourth) if request.plan.windowed else (fourth, 1)
+        band = min(longest + second, request.sizes[1])
+        launch = Launch(self.tape, jobs, longest, second, band, request.sizes[0], width, required=self.required)
+        rungs = ladder(request.plan.rules, narrow=failed is not None or band <= _NARROW_BAND)
+        if failed and failed.numbers == rungs[-1]:
+            raise InputError(
+                f"Sequence {self.first + rows[0] + 1:,}: a score of the grammar {request.plan.rules.name!r} is beyond "
+                "2**53, or a measure beyond 2**24. Use smaller weights, or floats."
+            )
+        task = Task(
+            request.plan, rungs[rungs.index(failed.numbers) + 1 if failed else 0], request.written, request.traces
+        )
+        self.running.append((rows, task, launch, self.queue(task, launch)))
+
+    def wait(self) -> "_Work":
+        for rows, task, launch, result in self.running:
+            output = result()
+            if output.flags.any():
+                self._launch(rows[output.flags != 0], task)
+            self.finished.append((rows, task, launch, output))
+        return self
+
+    def chunk(self) -> Chunk:
+        """Later launches overwrite the rows that were flagged."""
+        shape = len(self.jobs), max(launch.width for _, _, launch, _ in self.finished)
+        scores = [np.empty(shape, object if choice == "count" else float) for choice in self.choices]
+        best_sizes = np.empty(shape, np.int32)
+        for rows, task, launch, output in self.finished:
+            where = slice(None) if len(rows) == len(self.jobs) else rows, slice(launch.width)
+            for target, choice, number, raw in zip(scores, self.choices, task.numbers, output.scores, strict=True):
+                target[where] = self._counts(task, launch, output) if choice == "count" else decode(choice, number, raw)
+            best_sizes[where] = output.best_sizes
+        marks = functools.reduce(np.bitwise_or, (output.marks for *_, output in self.finished))
+        structures = _tape.split_marks(marks) if self.request.traces else []
+        return Chunk(self.first, scores, best_sizes, structures, self.finished[-1][1:])
+
+    def _counts(self, task: Task, launch: Launch, output: Output) -> NDArray[Any]:
+        """Floats are exact up to 2**53. A larger count is put together from its remainders modulo enough primes."""
+        raw = np.where(output.flags[:, None], 0, output.scores[-1])
+        if isinstance(task.numbers[-1], Linear):
+            return raw.astype(np.int64).astype(object)
+        modular, counts, product = Task(task.plan, (*task.numbers[:-1], Modular())), np.zeros(raw.shape, object), 1
+        for prime in _primes():
+            if math.log(product) > raw.max() + 1:
+                break
+            remainders = self.queue(modular, replace(launch, modulus=prime))().scores[-1].astype(object)
+            counts += (remainders - counts) * pow(product, -1, prime) % prime * product
+            product *= prime
+        return counts
+
+
+def _primes() -> Iterator[int]:
+    divisors = np.arange(3, math.isqrt(INT32) + 1, 2)
+    return (number for number in range(INT32, INT32 // 2, -2) if (number % divisors).all())

@@ -1,0 +1,119 @@
+"""Launching generated kernels: which team fills an input, and how many inputs fit the card at once."""
+
+import functools
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import cupy
+import numpy as np
+
+from gpukit._errors import DeviceError
+from gpukit.adp import _cuda
+from gpukit.adp._code import NUMPY_TYPES
+from gpukit.adp._cuda import TRACE_THREADS, WARP, CudaKernel, Team
+from gpukit.adp._kernel import Kernel
+from gpukit.adp._numbers import Linear, Logarithmic
+from gpukit.adp._task import Launch, Output, Task
+from gpukit.device._choice import gpu_ids
+from gpukit.device._cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
+
+_MOST_BYTES = 6 << 30  # of tables at once, unless one input needs more
+_THREADS_PER_PROCESSOR = 2048
+_SLICES = 16
+
+_constants: weakref.WeakKeyDictionary[Kernel, dict[int, Any]] = weakref.WeakKeyDictionary()
+
+
+def cards() -> list[Callable[[Task, Launch], Callable[[], Output]]]:
+    return [functools.partial(_start, card) for card in gpu_ids()]
+
+
+def choose_team(task: Task, launch: Launch) -> Team:
+    if _cuda.is_serial(task):
+        return Team("thread", 128)
+    if launch.longest + launch.longest2 <= 255 or launch.count >= multiprocessor_count():
+        return _cuda.block_team(task, launch.longest, current_target())
+    # A sum of floats depends on its order, so threads cannot divide it.
+    ordered = any(isinstance(number, Linear | Logarithmic) for number in task.numbers)
+    components = max(len(numbers) for _, numbers in task.all_tables().values())
+    if ordered or task.plan.rules.tracks > 1 or components * 8 * WARP * _SLICES > PORTABLE_SHARED_BYTES:
+        return Team("card", 64)
+    return Team("card", WARP, slices=_SLICES)
+
+
+def _start(card: int, task: Task, launch: Launch) -> Callable[[], Output]:
+    with cupy.cuda.Device(card):
+        try:
+            run = _Run(card, task, launch)
+        except cupy.cuda.memory.OutOfMemoryError as error:
+            raise DeviceError(
+                f"The GPU has too little free memory for the tables of an input of {launch.longest:,} letters. "
+                "Free some, or choose the device 'cpu'."
+            ) from error
+    return run.wait
+
+
+class _Run:
+    def __init__(self, card: int, task: Task, launch: Launch) -> None:
+        self.card, self.task, self.launch = card, task, launch
+        team, shape = choose_team(task, launch), (launch.count, launch.width)
+        fill, self.kept_area = _cuda.generate(task, team), _cuda.kept_area(task)
+        self.jobs, self.tape = cupy.asarray(launch.jobs), cupy.asarray(launch.tape)
+        self.required = self.jobs if launch.required is None else cupy.asarray(launch.required)
+        self.flags, self.best_sizes = cupy.zeros(launch.count, np.uint8), cupy.zeros(shape, np.int32)
+        self.scores = [cupy.full(shape, number.none, NUMPY_TYPES[number.dtype]) for number in task.numbers]
+        self.marks = cupy.zeros(launch.tape.size if task.traces else 1, np.uint8)
+        work_bytes, kept_bytes = launch.value(fill.work.size), launch.value(self.kept_area.size)
+        free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
+        budget = min(_MOST_BYTES, free // 2)
+        at_once = min(launch.count, max(budget // (kept_bytes + (work_bytes if team.kind == "card" else 0) + 1), 1))
+        per_block = team.threads if team.kind == "thread" else 1
+        blocks = -(-at_once // per_block)
+        if team.kind != "card" and work_bytes:
+            resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // team.threads)
+            blocks = min(blocks, resident, max(budget // (work_bytes * per_block), 1))
+        stacks = at_once * launch.value(_cuda.generate_trace(task).work.size) if task.traces else 0
+        self.workspace = cupy.empty(max(min(blocks * per_block, at_once) * work_bytes, stacks, 8), np.uint8)
+        self.kept = cupy.empty(max(at_once * kept_bytes, 8), np.uint8)
+        for first in range(0, launch.count, at_once):
+            rows = slice(first, min(first + at_once, launch.count))
+            if team.kind == "card":
+                self._spread(fill, team, rows)
+            else:
+                self._function(fill)(
+                    (blocks,), (team.threads,), self._arguments(fill, rows), shared_mem=fill.shared_bytes
+                )
+            if task.traces:
+                trace = _cuda.generate_trace(task)
+                grid = -(-(rows.stop - first) // TRACE_THREADS)
+                self._function(trace)((grid,), (TRACE_THREADS,), self._arguments(trace, rows))
+        # The pool hands memory out again only to later work on the same stream.
+        del self.workspace
+        if task.traces or not task.written:
+            self.kept = self.kept[:0].copy()
+
+    def _spread(self, fill: CudaKernel, team: Team, rows: slice) -> None:
+        function, arguments, launch = self._function(fill), self._arguments(fill, rows), self.launch
+        for diagonal in range(launch.band + 1):
+            cells = launch.longest + 1 - (diagonal if self.task.plan.rules.tracks == 1 else 0)
+            grid = (-(-cells // team.threads), rows.stop - rows.start)
+            function(grid, (team.threads, team.slices), (*arguments, np.int32(diagonal)), shared_mem=fill.shared_bytes)
+
+    def _function(self, built: CudaKernel) -> Any:
+        return kernel(built.program, built.kernel.code.name, built.shared_bytes)
+
+    def _arguments(self, built: CudaKernel, rows: slice) -> tuple[Any, ...]:
+        copies = _constants.setdefault(built.kernel, {})
+        if self.card not in copies:
+            copies[self.card] = cupy.asarray(built.kernel.constants.memory())
+        inputs = self.jobs[rows], self.tape, self.required, copies[self.card], self.workspace, self.kept
+        outputs = self.flags[rows], self.marks, *(scores[rows] for scores in self.scores), self.best_sizes[rows]
+        scalars = self.launch.scalars() | {"count": rows.stop - rows.start}
+        return *inputs, *outputs, *map(np.int32, scalars.values())
+
+    def wait(self) -> Output:
+        with cupy.cuda.Device(self.card):
+            scores, varies = [array.get() for array in self.scores], self.launch.shortest < self.launch.band
+            best_sizes = self.best_sizes.get() if varies and self.task.plan.windowed else np.zeros((1, 1), np.int32)
+            return Output(self.flags.get(), scores, best_sizes, self.marks.get(), self.kept.get(), self.kept_area)

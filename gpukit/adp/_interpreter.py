@@ -1,0 +1,59 @@
+"""The meaning of a grammar with an algebra: every candidate, enumerated and scored as the algebra was written."""
+
+import functools
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpukit.adp import _tape
+from gpukit.adp._algebra import CHILD, Algebra
+from gpukit.adp._check import check
+from gpukit.adp._evaluate import evaluate
+from gpukit.adp._flatten import Notation
+from gpukit.adp._grammar import Grammar
+from gpukit.adp._options import Cell, Input, Step
+from gpukit.adp._results import Candidate, one_or_all
+
+
+class _Derivation(NamedTuple):
+    scores: tuple[Any, ...]
+    steps: tuple[Step, ...]
+    sizes: dict[str, Any]
+
+
+def interpret(grammar: Grammar, algebra: Algebra, sequence: Any, notation: Notation | None = None) -> list[Candidate]:
+    """All candidates of one input, in the order that breaks ties. It takes exponential time: use it on short inputs.
+
+    A program's score is the choice among these: their minimum, maximum or sum. Its `best` is the first with that score.
+    """
+    rules = check(grammar, algebra, notation or {})
+    signs = [-1 if choice == "max" else 1 for choice in rules.choices]
+
+    @functools.cache
+    def derive(cell: Cell) -> list[_Derivation]:
+        found = []
+        for options in text.options(cell):
+            for row in range(options.count):
+                step, variables = options.step(row), options.only([row]).variables
+                variables = {name: np.ravel(value)[0] for name, value in variables.items()}
+                for children in itertools.product(*map(derive, step.children)):
+                    scores = []
+                    for at, formula in enumerate(options.production.scores):
+                        neutral = int(rules.choices[at] in ("sum", "count"))
+                        known = {f"{CHILD}{number}": neutral for number in range(len(options.production.reads))}
+                        known |= {
+                            f"{CHILD}{k}": child.scores[at] for k, child in zip(step.reads, children, strict=True)
+                        }
+                        scores.append(np.asarray(evaluate(formula, variables | known, text.read)).item())
+                    steps = (step, *(later for child in children for later in child.steps))
+                    found.append(_Derivation(tuple(scores), steps, variables))
+        return found
+
+    def winner(rule: str, part: str, start: int, size: int) -> int:
+        candidates = derive((rule, ((int(start), int(size)),)))
+        best = min(candidates, key=lambda each: np.multiply(signs, each.scores).tolist(), default=None)
+        return int(best.sizes[part]) if best else 0
+
+    text = Input(rules, _tape.as_list([sequence], rules.tracks), np.vectorize(winner, otypes=[int]))
+    return [Candidate(one_or_all(each.scores), *text.assemble(each.steps)) for each in derive(text.whole)]

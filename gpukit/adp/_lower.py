@@ -1,0 +1,95 @@
+"""From the expressions that users wrote to those that kernels compute."""
+
+import functools
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.adp import _expr as ex
+from gpukit.adp import _real
+from gpukit.adp._code import NUMPY_TYPES, Array, add, operation
+from gpukit.adp._expr import Expr
+from gpukit.adp._values import Table
+
+Bindings = dict[str, Expr]
+Reader = Callable[[Expr, list[Expr]], Expr]  # takes a node that reads the input or a table, and its lowered arguments
+
+_READS = ("letter", "given", "measure", "winner")
+_WORTH_A_BRANCH = 4  # loads in the arms of a choice
+
+
+class Constants:
+    """The algebra's tables in one block of memory, each in the narrowest type that holds it."""
+
+    def __init__(self, view: Callable[[str, int, str], Array]) -> None:
+        self._view, self._arrays = view, dict[Table, Array]()
+        self._bytes = bytearray()
+
+    def load(self, table: Table, indices: list[Expr]) -> Expr:
+        values = table.values
+        low, high = values.min().item(), values.max().item()
+        if table not in self._arrays:
+            kinds = ["f64"] if values.dtype.kind == "f" else ["u8", "i16", "i32", "i64"]
+            dtype = next(kind for kind in kinds if np.array_equal(values.astype(NUMPY_TYPES[kind]), values))
+            self._arrays[table] = self._view(table.name, len(self._bytes), dtype)
+            self._bytes += values.astype(NUMPY_TYPES[dtype]).tobytes()
+            self._bytes += bytes(-len(self._bytes) % 8)
+        steps = [int(np.prod(values.shape[axis + 1 :])) for axis in range(values.ndim)]
+        return self._arrays[table].load(ex.linear(zip(indices, steps, strict=True)), low, high)
+
+    def memory(self) -> NDArray[np.uint8]:
+        return np.frombuffer(bytes(self._bytes) or bytes(8), np.uint8)
+
+
+def lower(root: Expr, bindings: Mapping[str, Expr], constants: Constants, read: Reader) -> Expr:
+    """Integers are simplified again. Floats keep their order of operations, so every kernel rounds alike."""
+
+    @functools.cache
+    def visit(item: Expr) -> Expr:
+        if not item.args:
+            return bindings[item.data] if item.op == "var" else item
+        if item.op == "select" and (test := visit(item.args[0])).op == "const":
+            return visit(item.args[1 if test.data else 2])
+        args = list(map(visit, item.args))
+        if item.op in _READS:
+            return read(item, args)
+        if item.op == "lookup":
+            return constants.load(item.data, args)
+        if item.op in ("floordiv", "mod"):
+            return _floored(item, *args)
+        if item.op == "select":
+            loads = sum(part.op == "load" for part in ex.walk(*args[1:])) - sum(p.op == "load" for p in ex.walk(test))
+            return ex.node(
+                "branch" if loads >= _WORTH_A_BRANCH else "select", args, None, item.kind, item.low, item.high
+            )
+        return _real_operation(item, args) if item.kind == "float" else ex.rebuild(item, args)
+
+    return visit(root)
+
+
+def _real_operation(item: Expr, args: list[Expr]) -> Expr:
+    if item.op in ("exp", "log"):
+        result = (_real.exp if item.op == "exp" else _real.log)(args[0])
+    elif item.op == "sum":
+        scaled = (_real.times(arg, float(scale)) for arg, scale in zip(args, item.data[1:], strict=True))
+        result = functools.reduce(add, [*scaled, *[ex.const(float(item.data[0]))] * (item.data[0] != 0)])
+    elif item.op == "mul":
+        result = functools.reduce(_real.times, sorted(args, key=lambda arg: arg.kind != "float"))
+    else:
+        result = operation(item.op, *args)
+    return ex.node(result.op, result.args, None, "float", item.low, item.high)
+
+
+def _floored(item: Expr, a: Expr, b: Expr) -> Expr:
+    """Python's // and % from division that rounds toward zero."""
+    reach = max(-a.low, a.high)
+    divisor = ex.select(ex.compare("eq", b, 0), 1, b)
+    quotient = operation("quotient", a, divisor, low=-reach if min(a.low, b.low) < 0 else 0, high=reach)
+    rest = a - quotient * divisor
+    if min(a.low, b.low) < 0:
+        opposed = ex.compare("ne", ex.compare("lt", rest, 0), ex.compare("lt", b, 0))
+        short = ex.numeric(ex.every([ex.compare("ne", rest, 0), opposed]))
+        quotient, rest = quotient - short, rest + short * b
+    result = ex.select(ex.compare("eq", b, 0), 0, quotient if item.op == "floordiv" else rest)
+    return operation("add", result, 0, low=item.low, high=item.high)

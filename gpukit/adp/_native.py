@@ -1,0 +1,50 @@
+"""LLVM IR becomes a function of this process, through Numba's LLVM. Object code is cached on disk by content."""
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from gpukit.adp import _print_llvm
+from gpukit.adp._code import Array, Code
+from gpukit.device._cache import cache_folder, store
+
+_lock = threading.Lock()
+
+
+def compile_native(code: Code) -> Callable[..., None]:
+    """The kernel as a function of addresses and integers, which releases the GIL."""
+    text = _print_llvm.module(code)
+    with _lock:
+        llvm.initialize_native_target()
+        llvm.initialize_native_asmprinter()
+        processor, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        target = llvm.Target.from_triple(llvm.get_process_triple())
+        machine = target.create_target_machine(processor, features, opt=2, codemodel="jitdefault", jit=True)
+        key = "\n".join([llvmlite.__version__, machine.triple, processor, features, text])
+        path = cache_folder("adp") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.o"
+        if not path.exists():
+            store(path, _optimise(text, machine))
+        engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+        engine.add_object_file(llvm.ObjectFileRef.from_data(path.read_bytes()))
+        engine.finalize_object()
+        types = [ctypes.c_void_p if isinstance(item, Array) else ctypes.c_int64 for item in code.parameters]
+        function: Any = ctypes.CFUNCTYPE(None, *types)(engine.get_function_address(code.name))
+    function.engine = engine  # it owns the machine code
+    return function  # type: ignore[no-any-return]
+
+
+def _optimise(text: str, machine: Any) -> bytes:
+    module = llvm.parse_assembly(text)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    # The kernels come vectorised; LLVM's own attempts only lengthen them.
+    options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
+    passes = llvm.create_pass_builder(machine, options)
+    passes.getModulePassManager().run(module, passes)
+    return bytes(machine.emit_object(module))

@@ -1,0 +1,197 @@
+"""The number systems that scores are computed in. Each notices when it is too narrow; the work then moves up."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.adp import _expr as ex
+from gpukit.adp import _real
+from gpukit.adp._code import INT32, add, operation, remainder
+from gpukit.adp._expr import Expr
+from gpukit.adp._rules import RuleSet
+from gpukit.adp._values import Table, lookup
+
+MODULUS = ex.var("modulus", 2, INT32)
+
+
+@dataclass(frozen=True)
+class Number:
+    """One component of a score: as it stands, a minimum of sums of floats. Maxima are minima of negated weights."""
+
+    dtype: str = "f64"
+    none: float = math.inf  # the score of a cell without a candidate
+    low: float = -math.inf  # the range of the other scores
+    high: float = math.inf
+
+    def weight(self, weight: Expr) -> Expr:
+        return weight
+
+    def times(self, a: Expr, b: Expr) -> Expr:
+        return add(a, b)
+
+    def plus(self, a: Expr, b: Expr) -> Expr:
+        return operation("min", a, b, low=min(a.low, b.low), high=min(a.high, b.high))
+
+    def exists(self, score: Expr) -> Expr:
+        return ex.node("ne", (score, ex.const(self.none)), None, "bool")
+
+    def tame(self, weight: Expr) -> Expr:
+        """Whether two scores can take this weight unchecked: `none` stays recognisable, and so does trouble."""
+        return ex.TRUE
+
+    def check(self, candidate: Expr) -> tuple[Expr, Expr]:
+        """A candidate that exists, made safe to choose from; and whether it is trouble."""
+        return candidate, ex.FALSE
+
+    def settle(self, best: Expr) -> tuple[Expr, Expr]:
+        """What is stored of a cell's choice, and whether it is trouble."""
+        return best, ex.FALSE
+
+
+@dataclass(frozen=True)
+class Integer(Number):
+    """`none` is a large number. Sums with it drift, but stay above any sum without it, by the choice of the limits."""
+
+    weight_limit: int = 0
+
+    def tame(self, weight: Expr) -> Expr:
+        return ex.within(-self.weight_limit, weight, self.weight_limit)
+
+    def check(self, candidate: Expr) -> tuple[Expr, Expr]:
+        return ex.most(ex.least(candidate, self.high + 1), self.low - 1), ex.FALSE
+
+    def settle(self, best: Expr) -> tuple[Expr, Expr]:
+        real = ex.compare("lt", best, self.none + self.low - self.weight_limit)
+        return ex.select(real, best, self.none), ex.every([real, ex.negate(ex.within(self.low, best, self.high))])
+
+
+# Lopsided, since good scores are negative, and short of 32,767, so that packed sums on the GPU do not wrap.
+NARROW = Integer("i16", 30_000, -16_500, 4_500, 2_000)
+WIDE = Integer("i32", 10**9, -25 * 10**7, 25 * 10**7, 10**8)
+WIDEST = Integer("i64", 2**60, -(2**53), 2**53, 2**55)
+
+
+@dataclass(frozen=True)
+class Linear(Number):
+    """Sums of products, as plain floats."""
+
+    none: float = 0.0
+    low: float = 1e-130
+    high: float = 1e130
+
+    def weight(self, weight: Expr) -> Expr:
+        return _tabulate_powers(weight)
+
+    def times(self, a: Expr, b: Expr) -> Expr:
+        return a if b is ex.ONE else _real.times(a, b)
+
+    def plus(self, a: Expr, b: Expr) -> Expr:
+        return add(a, b)
+
+    def tame(self, weight: Expr) -> Expr:
+        return ex.within(1e-40, weight, 1e40)
+
+    def check(self, candidate: Expr) -> tuple[Expr, Expr]:
+        return candidate, ex.negate(_real.below(1e-290, candidate))
+
+    def settle(self, best: Expr) -> tuple[Expr, Expr]:
+        fine = ex.every([_real.below(self.low, best), _real.below(best, self.high)])
+        return best, ex.every([self.exists(best), ex.negate(fine)])
+
+
+@dataclass(frozen=True)
+class Logarithmic(Number):
+    none: float = -math.inf
+
+    def weight(self, weight: Expr) -> Expr:
+        return ex.log(weight)
+
+    def plus(self, a: Expr, b: Expr) -> Expr:
+        return _real.log_sum(a, b)
+
+
+@dataclass(frozen=True)
+class Modular(Number):
+    """Counts, modulo a prime."""
+
+    dtype: str = "i64"
+    none: float = 0
+    low: float = 0
+    high: float = INT32
+
+    def weight(self, weight: Expr) -> Expr:
+        return weight if weight is ex.ONE else ex.divide("mod", weight, MODULUS)
+
+    def times(self, a: Expr, b: Expr) -> Expr:
+        return a if b is ex.ONE else remainder(operation("mul", a, b), MODULUS)
+
+    def plus(self, a: Expr, b: Expr) -> Expr:
+        return remainder(add(a, b), MODULUS)
+
+    def exists(self, score: Expr) -> Expr:
+        return ex.TRUE
+
+
+Numbers = tuple[Number, ...]  # by component of the algebra
+
+
+def ladder(rules: RuleSet, narrow: bool) -> list[Numbers]:
+    """The systems to try in turn. For counts, the last gives only the magnitude, and `Modular` the digits."""
+    steps: list[list[Number]] = []
+    for component, choice in enumerate(rules.choices):
+        if choice in ("sum", "count"):
+            steps.append([Linear(high=2.0**53 if choice == "count" else 1e130), Logarithmic()])
+        elif rules.integral(component):
+            steps.append([NARROW] * (narrow and len(rules.choices) == 1) + [WIDE, WIDEST])
+        else:
+            steps.append([Number()])
+    return [tuple(each[min(rung, len(each) - 1)] for each in steps) for rung in range(max(map(len, steps)))]
+
+
+def choose(numbers: Sequence[Number], best: Sequence[Expr], candidate: Sequence[Expr]) -> list[Expr]:
+    """The lexicographic choice: a later component decides, or is summed, where the earlier ones tie."""
+    first = numbers[0].plus(best[0], candidate[0])
+    if len(numbers) == 1:
+        return [first]
+    wins, loses = _real.below(candidate[0], best[0]), _real.below(best[0], candidate[0])
+    tied = choose(numbers[1:], best[1:], candidate[1:])
+    later = zip(best[1:], candidate[1:], tied, strict=True)
+    return [first, *(ex.select(wins, new, ex.select(loses, old, both)) for old, new, both in later)]
+
+
+def decode(choice: str, number: Number, raw: NDArray[Any]) -> NDArray[np.float64]:
+    """Scores as users see them: infinite without a candidate, and sums as their logarithm."""
+    if choice in ("sum", "count"):
+        with np.errstate(all="ignore"):
+            return np.log(raw) if isinstance(number, Linear) else raw
+    scores = raw.astype(np.float64)
+    scores[raw == number.none] = math.inf
+    return scores if choice == "min" else 0.0 - scores
+
+
+@functools.lru_cache(maxsize=4096)
+def _tabulate_powers(weight: Expr) -> Expr:
+    """exp of a sum of table entries becomes a product of the entries of other tables."""
+    return ex.rewrite(weight, lambda item: _power(item.args[0], 1) if item.op == "exp" else item)
+
+
+def _power(power: Expr, scale: float) -> Expr:
+    if power.op == "sum":
+        constant, parts = ex.terms(power)
+        return ex.product([ex.exp(ex.const(constant * scale)), *(_power(part, scale * k) for part, k in parts)])
+    if power.op == "select":
+        return ex.select(power.args[0], _power(power.args[1], scale), _power(power.args[2], scale))
+    if power.op == "lookup":
+        return lookup(_exponentiated(power.data, scale), *power.args)
+    return ex.exp(power * scale)
+
+
+@functools.lru_cache(maxsize=1024)
+def _exponentiated(table: Table, scale: float) -> Table:
+    with np.errstate(over="ignore"):
+        return Table(np.exp(table.values * scale), f"exp_{table.name}")

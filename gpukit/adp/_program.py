@@ -1,0 +1,281 @@
+"""A grammar with an algebra, ready to run."""
+
+import functools
+import math
+import operator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.adp import _cpu, _cuda, _print_c, _print_llvm, _tape
+from gpukit.adp import _expr as ex
+from gpukit.adp._algebra import Algebra
+from gpukit.adp._check import check, check_table_choices, inlinable
+from gpukit.adp._engine import Chunk, Request, execute
+from gpukit.adp._errors import GrammarError
+from gpukit.adp._flatten import Notation
+from gpukit.adp._grammar import Grammar
+from gpukit.adp._numbers import ladder
+from gpukit.adp._plan import Plan, design_tables
+from gpukit.adp._results import Candidate, Hit, Optima, one_or_all
+from gpukit.adp._rules import Production, RuleSet
+from gpukit.adp._separate import separate
+from gpukit.adp._tape import Text
+from gpukit.adp._task import Task
+from gpukit.adp._walk import Walker
+from gpukit.adp._windows import share_between_windows
+
+_TILE = 1023  # letters of a long input that are filled together; the same on every device, so that floats are too
+
+
+class Program:
+    """What `compile` returns. Kernels are generated when first needed, and cached on disk."""
+
+    def __init__(self, rules: RuleSet, tables: Mapping[str, str]) -> None:
+        self._rules, self._choices = rules, tables
+
+    @functools.cached_property
+    def _plan(self) -> Plan:
+        return design_tables(separate(self._rules), self._choices)
+
+    @functools.cached_property
+    def _window_plan(self) -> Plan | None:
+        shared = share_between_windows(self._rules)
+        return shared and design_tables(separate(shared), self._choices, windowed=True)
+
+    @functools.cached_property
+    def _marked_plan(self) -> Plan:
+        rules = {
+            name: replace(rule, productions=tuple(map(_as_marked, rule.productions)))
+            for name, rule in self._rules.rules.items()
+        }
+        return design_tables(separate(replace(self._rules, rules=rules)), self._choices)
+
+    def scores(self, inputs: Iterable[Any], *, device: str = "auto", threads: int | None = None) -> Any:
+        """An array with the score of each input; for a product of algebras, a tuple of arrays."""
+        return self._joined(execute(self._request(self._plan, inputs), device, threads))
+
+    def best(self, inputs: Iterable[Any], *, device: str = "auto", threads: int | None = None) -> Optima:
+        """The score of each input, and the notation of the first candidate that has it."""
+        self._require("best", "min", "max")
+        chunks = list(
+            execute(replace(self._request(self._plan, inputs), written=self._rules, traces=True), device, threads)
+        )
+        structures: list[Any] = functools.reduce(operator.iadd, (chunk.structures for chunk in chunks), [])
+        if self._rules.tracks > 1:
+            structures = list(zip(structures[::2], structures[1::2], strict=True))
+        scores = self._joined(chunks)
+        for at in np.flatnonzero(np.isinf(scores[0] if isinstance(scores, tuple) else scores)):
+            structures[at] = None
+        return Optima(scores, structures)
+
+    def evaluate(
+        self, inputs: Iterable[Any], structures: Iterable[Any], *, device: str = "auto", threads: int | None = None
+    ) -> Any:
+        """As `scores`, over only those candidates of each input that the notation writes as its structure."""
+        request = self._request(self._marked_plan, inputs)
+        marks = [_tape.as_bytes(text).decode() for text in _tape.as_list(structures, self._rules.tracks)]
+        if not np.array_equal(_tape.lengths_of(marks), request.lengths.ravel()):
+            raise InputError("Each input needs a structure with one mark for each of its letters.")
+        if not all(text.isascii() and text.isprintable() for text in marks):
+            raise InputError("The marks of a structure must be printable ASCII characters.")
+        return self._joined(execute(replace(request, structures=marks), device, threads))
+
+    def windows(
+        self, sequence: Text, size: int, step: int = 1, *, device: str = "auto", threads: int | None = None
+    ) -> Any:
+        """The score of each full window, as if it were an input by itself. Windows that overlap share their cells."""
+        size, step = _positive("size", size), _positive("step", step)
+        (sequence,) = self._long_inputs([sequence])
+        starts = range(0, len(sequence) - size + 1, step)
+        scores = [np.empty(len(starts), object if choice == "count" else float) for choice in self._rules.choices]
+        if self._window_plan is None or 3 * step > size:
+            for first, found in self._one_by_one(sequence, starts, size, device, threads):
+                for target, values in zip(scores, found, strict=True):
+                    target[first : first + len(values)] = values
+            return one_or_all(scores)
+        for _, start, found, _ in self._tiles(self._window_plan, [sequence], (size, size), device, threads):
+            for target, values in zip(scores, found, strict=True):
+                picked = values[-start % step :: step]
+                target[-(-start // step) :][: len(picked)] = picked
+        return one_or_all(scores)
+
+    def search(
+        self,
+        sequences: Iterable[Text],
+        threshold: float,
+        *,
+        min_size: int = 1,
+        max_size: int | None = None,
+        device: str = "auto",
+        threads: int | None = None,
+    ) -> list[list[Hit]]:
+        """For each sequence and start, the best-scoring stretch (the shortest of equals) if it reaches `threshold`."""
+        if self._rules.choices not in (("min",), ("max",)):
+            raise GrammarError("search needs one MinPlus or MaxPlus algebra.")
+        texts, sign = self._long_inputs(sequences), 1 if self._rules.choices == ("min",) else -1
+        ((low, high),) = self._rules.rules[self._rules.axiom].sizes
+        if max_size is None and high == math.inf:
+            raise InputError(
+                f"The grammar {self._rules.name!r} matches inputs of any length, so search needs max_size."
+            )
+        sizes = max(low, _positive("min_size", min_size)), int(min(high, _positive("max_size", max_size or int(high))))
+        hits: list[list[Hit]] = [[] for _ in texts]
+        if sizes[0] > sizes[1]:
+            return hits
+        if self._window_plan:
+            stretches = self._tiles(self._window_plan, texts, sizes, device, threads)
+        else:
+            stretches = self._size_by_size(texts, sizes, sign, device, threads)
+        limit = np.nan_to_num(threshold)  # an infinite one admits all that have a candidate
+        for number, start, (scores,), best_sizes in stretches:
+            for at in np.flatnonzero(scores <= limit if sign > 0 else scores >= limit).tolist():
+                hits[number].append(Hit(start + at, start + at + sizes[0] + int(best_sizes[at]), float(scores[at])))
+        return hits
+
+    def candidates(self, sequence: Any, within: float = 0, *, device: str = "auto") -> Iterator[Candidate]:
+        """Every candidate whose score is at most `within` from the best, lazily and best first."""
+        self._require("candidates", "min", "max")
+        if not within >= 0:
+            raise InputError(f"within must be 0 or more, not {within!r}.")
+        return self._walker(sequence, device).ranked(within)
+
+    def sample(self, sequence: Any, count: int, *, seed: int = 0, device: str = "auto") -> list[Candidate]:
+        """Candidates drawn independently, each with a probability in proportion to its weight."""
+        self._require("sample", "sum", "count")
+        walker, generator = self._walker(sequence, device), np.random.default_rng(seed)
+        return [walker.draw(generator) for _ in range(_positive("count", count))]
+
+    def tables(self, *, windows: bool = False) -> dict[str, str]:
+        """What is tabulated, derived tables included: the cells of each table, and how long they are kept."""
+        return {name: design.describe() for name, design in self._chosen_plan(windows).designs.items()}
+
+    def source(self, target: str = "cuda", *, windows: bool = False, traceback: bool = False) -> str:
+        """The generated code, for inputs of up to 127 letters: `cuda`, `cpu` (a listing) or `llvm` (what the CPU runs)."""
+        plan = self._chosen_plan(windows)
+        if traceback := traceback and not windows:
+            self._require("traceback", "min", "max")
+        task = Task(plan, ladder(plan.rules, narrow=True)[0], self._rules if traceback else None, traceback)
+        if target == "cuda":
+            return _cuda.listing(task)
+        if target not in ("cpu", "llvm"):
+            raise InputError(f"Unknown target {target!r}. Choose from: cuda, cpu, llvm.")
+        code = _cpu.generate(task).kernel.code
+        return _print_c.function(code) if target == "cpu" else _print_llvm.module(code)
+
+    def _chosen_plan(self, windows: bool) -> Plan:
+        return (windows and self._rules.tracks == 1 and self._window_plan) or self._plan
+
+    def _require(self, purpose: str, *choices: str) -> None:
+        if self._rules.choices[0] not in choices:
+            wanted = "MinPlus or MaxPlus" if "min" in choices else "SumProduct, Boltzmann or Count"
+            raise GrammarError(f"Grammar {self._rules.name!r}: {purpose} needs an algebra of the kind {wanted}.")
+
+    def _request(self, plan: Plan, inputs: Iterable[Any]) -> Request:
+        texts, tracks = _tape.as_list(inputs, self._rules.tracks), self._rules.tracks
+        lengths = _tape.lengths_of(texts).reshape(-1, tracks)
+        return Request(plan, lengths, lambda first, stop: texts[first * tracks : stop * tracks])
+
+    def _joined(self, chunks: Iterable[Chunk]) -> Any:
+        columns = [[np.empty(0, object if choice == "count" else float)] for choice in self._rules.choices]
+        for chunk in chunks:
+            for column, scores in zip(columns, chunk.scores, strict=True):
+                column.append(scores[:, 0])
+        return one_or_all(list(map(np.concatenate, columns)))
+
+    def _walker(self, sequence: Any, device: str) -> Walker:
+        (chunk,) = execute(replace(self._request(self._plan, [sequence]), written=self._rules), device, 1)
+        return Walker(self._rules, _tape.as_list([sequence], self._rules.tracks), *chunk.last)
+
+    def _long_inputs(self, sequences: Iterable[Text]) -> list[Text]:
+        if self._rules.tracks > 1:
+            raise GrammarError(f"Grammar {self._rules.name!r}: windows need a grammar of one track.")
+        texts = [text if isinstance(text, str | bytes) else str(text) for text in _tape.as_list(sequences, 1)]
+        for number, text in enumerate(texts):
+            _tape.check_letters(text, self._rules.alphabet, number)
+        return texts
+
+    def _tiles(
+        self, plan: Plan, texts: Sequence[Text], sizes: tuple[int, int], device: str, threads: int | None
+    ) -> Iterator[tuple[int, int, list[NDArray[Any]], NDArray[Any]]]:
+        """For stretches of each text: its number, the first start, and the scores and sizes of each start."""
+        length = max(_TILE, 4 * sizes[1])
+        advance, lengths = length - sizes[1] + 1, _tape.lengths_of(texts)
+        counts = -(-np.maximum(lengths - sizes[0] + 1, 0) // advance)
+        owners = np.repeat(np.arange(len(texts)), counts)
+        starts = (np.arange(owners.size) - (np.cumsum(counts) - counts)[owners]) * advance
+        rest = lengths[owners] - starts
+
+        def cut(first: int, stop: int) -> list[Text]:
+            tiles = zip(owners[first:stop].tolist(), starts[first:stop].tolist(), strict=True)
+            return [texts[owner][start : start + length] for owner, start in tiles]
+
+        windows = np.minimum(rest - sizes[0] + 1, advance)
+        request = Request(plan, np.minimum(rest, length)[:, None], cut, sizes=sizes, windows=windows)
+        for chunk in execute(request, device, threads):
+            tiles = slice(chunk.first, chunk.first + len(chunk.best_sizes))
+            rows = np.flatnonzero(np.diff(owners[tiles], prepend=-1, append=-1))
+            for first, stop in zip(rows, rows[1:], strict=False):  # all tiles of a text but its last are full
+                tile, total = chunk.first + first, windows[tiles][first:stop].sum()
+                *scores, best_sizes = (
+                    column[first:stop].ravel()[:total] for column in (*chunk.scores, chunk.best_sizes)
+                )
+                yield int(owners[tile]), int(starts[tile]), scores, best_sizes
+
+    def _one_by_one(
+        self, text: Text, starts: range, size: int, device: str, threads: int | None
+    ) -> Iterator[tuple[int, list[NDArray[Any]]]]:
+        lengths = np.broadcast_to(size, (len(starts), 1))
+        request = Request(self._plan, lengths, lambda first, stop: [text[at : at + size] for at in starts[first:stop]])
+        for chunk in execute(request, device, threads):
+            yield chunk.first, [scores[:, 0] for scores in chunk.scores]
+
+    def _size_by_size(
+        self, texts: Sequence[Text], sizes: tuple[int, int], sign: int, device: str, threads: int | None
+    ) -> Iterator[tuple[int, int, list[NDArray[Any]], NDArray[Any]]]:
+        for number, text in enumerate(texts):
+            best, best_sizes = np.full(len(text), sign * math.inf), np.zeros(len(text), int)
+            for size in range(sizes[0], sizes[1] + 1):
+                for first, (scores,) in self._one_by_one(text, range(len(text) - size + 1), size, device, threads):
+                    better = first + np.flatnonzero(sign * scores < sign * best[first : first + len(scores)])
+                    best[better], best_sizes[better] = scores[better - first], size - sizes[0]
+            yield number, 0, [best], best_sizes
+
+
+def compile(
+    grammar: Grammar, algebra: Algebra, notation: Notation | None = None, *, tables: Mapping[str, str] | None = None
+) -> Program:
+    """Check a grammar against an algebra, or raise a `GrammarError` that names the rule at fault.
+
+    `notation` gives, for a function, a mark for each argument; structures are written with them. `tables` overrules the
+    table design for some rules: `full`, `global` or `inline`.
+    """
+    notation, tables = notation or {}, dict(tables or {})
+    rules = check(grammar, algebra, notation)
+    possible = inlinable(grammar, rules)
+    check_table_choices(rules, tables, possible)
+    uses = Counter(read.table for production in rules.productions() for read in production.reads)
+    inlined = {name for name in possible if tables.get(name, "inline" if uses[name] == 1 else "") == "inline"}
+    return Program(check(grammar, algebra, notation, inlined) if inlined else rules, tables)
+
+
+def _as_marked(production: Production) -> Production:
+    """With the condition that each terminal has its mark in the given structure."""
+    guards = list(production.guards)
+    for span, mark in production.marks:
+        given = ex.node("given", (span.start,), span.track, "int", 0, 2**31 - 1)
+        run, first = ex.divide("floordiv", given, 128), ex.divide("mod", given, 128)
+        fits = ex.every([ex.compare("eq", first, mark), ex.compare("le", span.size, run)])
+        guards.append(ex.some([ex.compare("eq", span.size, 0), fits]))
+    return replace(production, guards=ex.conjuncts(ex.every(guards)))
+
+
+def _positive(name: str, value: Any) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+    return int(value)

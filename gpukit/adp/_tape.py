@@ -1,0 +1,78 @@
+"""Inputs as kernels read them: the codes of all, one after another, with the alphabet's `end` between and around."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.adp._alphabet import SEPARATOR, UNKNOWN, Alphabet
+from gpukit.adp._pieces import NEAR
+
+PADDING = 4 * NEAR
+Text = str | bytes
+
+
+def as_list(inputs: Any, tracks: int) -> list[Text]:
+    """The text of every track of every input."""
+    if isinstance(inputs, str | bytes):
+        raise InputError("Give a list of inputs, not one by itself: [sequence].")
+    if tracks == 1:
+        return inputs if isinstance(inputs, list) else list(inputs)
+    pairs = list(inputs)
+    if not all(isinstance(pair, tuple | list) and len(pair) == tracks for pair in pairs):
+        raise InputError("Each input of a grammar with two tracks is a pair of sequences: [(first, second), ...].")
+    return [text for pair in pairs for text in pair]
+
+
+def lengths_of(texts: Sequence[Text]) -> NDArray[np.int64]:
+    try:
+        return np.fromiter(map(len, texts), np.int64, len(texts))
+    except TypeError:
+        raise InputError("Each input must be a string.") from None
+
+
+def encode(texts: Sequence[Text], alphabet: Alphabet, numbers: Sequence[int]) -> NDArray[np.uint8]:
+    """`numbers` says, for messages, which input each text comes from."""
+    margin = SEPARATOR * (PADDING - 1)
+    try:
+        joined = SEPARATOR.join([margin, *texts, margin]).encode()  # type: ignore[list-item]
+    except TypeError:
+        joined = SEPARATOR.encode().join(map(as_bytes, [margin, *texts, margin]))
+    codes = joined.translate(alphabet._translation)
+    tape = np.frombuffer(codes, np.uint8)
+    if UNKNOWN in codes or np.count_nonzero(tape == alphabet.end) != len(texts) - 1 + 2 * PADDING:
+        for number, text in zip(numbers, texts, strict=True):
+            check_letters(text, alphabet, number)
+    return tape
+
+
+def as_bytes(text: Any) -> bytes:
+    """Other sequence types, such as Biopython's, are taken by their text."""
+    return text if isinstance(text, bytes) else bytes(text) if isinstance(text, bytearray) else str(text).encode()
+
+
+def check_letters(text: Text, alphabet: Alphabet, number: int) -> None:
+    try:
+        alphabet.check(text if isinstance(text, str) else as_bytes(text))
+    except InputError as error:
+        raise InputError(f"Sequence {number + 1:,}: {error}") from None
+
+
+def starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:
+    return np.cumsum(lengths + 1) - lengths - 1 + PADDING
+
+
+def split_marks(marks: NDArray[np.uint8]) -> list[str]:
+    """The notation of each text, from marks that lie beside the tape."""
+    return str(marks[PADDING:-PADDING].data, "ascii").split(SEPARATOR)
+
+
+def required_marks(structures: Sequence[str]) -> NDArray[np.int32]:
+    """Beside the tape: each mark, plus 128 times the length of the run of equal marks that it starts."""
+    margin = SEPARATOR * (PADDING - 1)
+    marks = np.frombuffer(SEPARATOR.join([margin, *structures, margin]).encode("ascii"), np.uint8)
+    ends = np.append(np.flatnonzero(np.diff(marks)) + 1, marks.size)
+    runs = np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(marks.size)
+    return (marks + 128 * runs).astype(np.int32)

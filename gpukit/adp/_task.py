@@ -1,0 +1,71 @@
+"""What a back end is asked to compile, and to run."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit.adp._evaluate import evaluate
+from gpukit.adp._expr import Expr
+from gpukit.adp._kernel import SCALARS
+from gpukit.adp._numbers import Numbers
+from gpukit.adp._plan import Design, Plan
+from gpukit.adp._rules import RuleSet
+from gpukit.adp._storage import Area, Key, tables
+
+
+@dataclass(frozen=True)
+class Task:
+    plan: Plan
+    numbers: Numbers
+    written: RuleSet | None = None  # the rules before any pass; their tables are kept
+    traces: bool = False
+
+    def all_tables(self) -> dict[Key, tuple[Design, Numbers]]:
+        return {key: (design, numbers) for key, design, numbers in tables(self.plan, self.numbers)}
+
+    def kept_tables(self) -> dict[Key, tuple[Design, Numbers]]:
+        names = self.written.rules if self.written else {}
+        return {
+            key: (replace(design, back=math.inf), numbers)
+            for key, (design, numbers) in self.all_tables().items()
+            if key in names or (self.written and not isinstance(key, str))
+        }
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Jobs on one tape of letters."""
+
+    tape: NDArray[np.uint8]
+    jobs: NDArray[np.int32]
+    longest: int
+    longest2: int
+    band: int
+    shortest: int = 0
+    width: int = 1
+    modulus: int = 2
+    required: NDArray[np.int32] | None = None  # beside the tape: the notation that candidates must have
+
+    @property
+    def count(self) -> int:
+        return len(self.jobs)
+
+    def scalars(self) -> dict[str, int]:
+        return {item.data: getattr(self, item.data) for item in SCALARS}
+
+    def value(self, expr: Expr) -> int:
+        return int(evaluate(expr, self.scalars()))
+
+
+class Output(NamedTuple):
+    """With a row for each job."""
+
+    flags: NDArray[Any]  # set where the numbers were too narrow
+    scores: list[NDArray[Any]]  # by component
+    best_sizes: NDArray[Any]  # above `shortest`
+    marks: NDArray[Any]  # beside the tape
+    kept: NDArray[Any]  # the tables of the last job
+    kept_area: Area

@@ -1,0 +1,128 @@
+"""Walks through filled tables: candidates in the order of their scores, and candidates drawn at random."""
+
+import bisect
+import functools
+import heapq
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpukit._errors import InputError
+from gpukit.adp import _expr as ex
+from gpukit.adp._code import NUMPY_TYPES
+from gpukit.adp._evaluate import evaluate
+from gpukit.adp._numbers import decode
+from gpukit.adp._options import Cell, Input, Options, Place, Step
+from gpukit.adp._pieces import SIZE, START
+from gpukit.adp._results import Candidate, one_or_all
+from gpukit.adp._rules import RuleSet
+from gpukit.adp._tape import Text
+from gpukit.adp._task import Launch, Output, Task
+
+_ROUNDING = 1e-9  # relative; float scores that differ by less are equal
+
+Chain = tuple[Any, "Chain"] | None  # a list whose tail is shared
+
+
+class _Choices(NamedTuple):
+    """The ways to derive a cell. For a minimum, they are sorted by cost; for a sum, `costs` accumulates their shares."""
+
+    costs: list[float]
+    ways: list[tuple[Options, int]]
+
+
+class Walker:
+    def __init__(self, rules: RuleSet, texts: Sequence[Text], task: Task, launch: Launch, output: Output) -> None:
+        self._rules, self._numbers, self._launch, self._output = rules, task.numbers, launch, output
+        self._text = Input(rules, texts, self._winner)
+        self._sums = rules.choices[0] in ("sum", "count")
+        self._choices, self._step = functools.cache(self._find_choices), functools.cache(self._find_step)
+
+    def ranked(self, within: float) -> Iterator[Candidate]:
+        """Best-first search. A state is a cell, the rank of the way to derive it, the cells that wait, and the past."""
+        root = self._choices(self._text.whole)
+        if not root.costs:
+            return
+        exact = self._rules.integral(0)
+        limit = within if exact else within + _ROUNDING * (1 + abs(root.costs[0]))
+        recency = itertools.count(0, -1)  # the newest of equal states goes on, so that one candidate is finished soon
+        heap: list[tuple[float, int, float, Cell, int, Chain, Chain]] = [(0, 0, 0, self._text.whole, 0, None, None)]
+        while heap:
+            excess, _, before, cell, rank, waiting, past = heapq.heappop(heap)
+            costs = self._choices(cell).costs
+            if rank + 1 < len(costs) and (worse := before + (costs[rank + 1] - costs[0])) <= limit:
+                heapq.heappush(heap, (worse, next(recency), before, cell, rank + 1, waiting, past))
+            past = (step := self._step(cell, rank)), past
+            for child in reversed(step[0].children):
+                waiting = child, waiting
+            if waiting:
+                heapq.heappush(heap, (excess, next(recency), excess, waiting[0], 0, waiting[1], past))
+            else:
+                yield self._candidate(list(_items(past))[::-1])
+
+    def draw(self, generator: np.random.Generator) -> Candidate:
+        waiting, steps = [self._text.whole], []
+        while waiting:
+            shares = self._choices(cell := waiting.pop()).costs
+            if not shares:
+                raise InputError("The input has no candidate to draw.")
+            steps.append(self._step(cell, min(bisect.bisect(shares, generator.random() * shares[-1]), len(shares) - 1)))
+            waiting += reversed(steps[-1][0].children)
+        return self._candidate(steps)
+
+    def _candidate(self, steps: list[tuple[Step, list[Any]]]) -> Candidate:
+        scores = []
+        for choice, *weights in zip(self._rules.choices, *(weights for _, weights in steps), strict=True):
+            scores.append(
+                math.prod(weights) if choice == "count" else -sum(weights) if choice == "max" else sum(weights)
+            )
+        return Candidate(one_or_all(scores), *self._text.assemble([step for step, _ in steps]))
+
+    def _find_step(self, cell: Cell, rank: int) -> tuple[Step, list[Any]]:
+        options, row = self._choices(cell).ways[rank]
+        weights = zip(self._rules.choices, options.production.weights, strict=True)
+        one = options.only([row])
+        return one.step(0), [
+            one.values(ex.log(weight) if choice == "sum" else weight).item(0) for choice, weight in weights
+        ]
+
+    def _find_choices(self, cell: Cell) -> _Choices:
+        ways: list[tuple[Options, int]] = []
+        totals: list[float] = []
+        for options in self._text.options(cell):
+            weight = options.production.weights[0]
+            total = options.values(ex.log(weight) if self._sums else weight).astype(float)
+            for read in options.production.reads:
+                picked = options.values(read.when)
+                raw = self._stored(read.table, 0, options.only(picked).place(read.spans))
+                total[picked] += decode("sum" if self._sums else "min", self._numbers[0], raw)
+            rows = np.flatnonzero(np.isfinite(total))
+            ways += [(options, row) for row in rows.tolist()]
+            totals += total[rows].tolist()
+        if self._sums:
+            return _Choices(np.cumsum(np.exp(np.array(totals) - max(totals, default=0))).tolist(), ways)
+        order = np.argsort(totals, kind="stable").tolist()
+        return _Choices([totals[at] for at in order], [ways[at] for at in order])
+
+    def _winner(self, rule: str, part: str, start: Any, size: Any) -> NDArray[Any]:
+        names = [name for name, _ in self._rules.rules[rule].productions[0].order]
+        return self._stored(rule, len(self._numbers) + names.index(part), ((start, size),)).astype(int)
+
+    def _stored(self, table: str, component: int, place: Place) -> NDArray[Any]:
+        region, variables = self._output.kept_area.regions[table], self._launch.scalars()
+        for track, (start, size) in enumerate(place):
+            variables |= {START[track].data: start, SIZE[track].data: size}
+        index = evaluate(region.index(list(zip(START, SIZE, strict=True))[: len(place)]), variables)
+        dtype = np.dtype(NUMPY_TYPES[region.numbers[component].dtype])
+        memory = self._output.kept[self._launch.value(region.offsets[component]) :]
+        return np.asarray(memory[: memory.size - memory.size % dtype.itemsize].view(dtype)[index])
+
+
+def _items(chain: Chain) -> Iterator[Any]:
+    while chain:
+        item, chain = chain
+        yield item

@@ -1,0 +1,73 @@
+"""Yield-size analysis: how few and how many letters each nonterminal can match."""
+
+import math
+from collections.abc import Iterator
+
+from gpukit.adp._errors import GrammarError
+from gpukit.adp._grammar import Application, Definition, Grammar, Nonterminal, Term, Terminal, Tracks
+
+Sizes = tuple[tuple[int, float], ...]  # by track
+
+
+def leaves(term: Term) -> Iterator[Term]:
+    """Terminals and nonterminals, from left to right."""
+    if isinstance(term, Application):
+        for argument in term.arguments:
+            yield from leaves(argument)
+    else:
+        yield term
+
+
+def term_sizes(term: Term, known: dict[Definition, Sizes], tracks: int) -> Sizes:
+    sizes: Sizes = ((0, math.inf),)
+    if isinstance(term, Nonterminal):
+        sizes = known[term.definition]
+    elif isinstance(term, Tracks):
+        sizes = tuple((terminal.low, terminal.high) for terminal in term.terminals)
+    elif isinstance(term, Application):
+        inner = [term_sizes(argument, known, tracks) for argument in term.arguments]
+        sizes = tuple((sum(s[t][0] for s in inner), sum(s[t][1] for s in inner)) for t in range(tracks))
+    elif tracks == 2:
+        sizes = ((0, 0), (0, 0))  # EMPTY alone
+    return tuple((max(low, term.low), min(high, term.high)) for low, high in sizes)
+
+
+def yield_sizes(grammar: Grammar) -> dict[Definition, Sizes]:
+    """Nonterminals that derive nothing have a shortest yield of infinity."""
+    definitions = list(grammar._definitions.values())
+    for definition in definitions:
+        for alternative in definition.alternatives:
+            _check_symbols(grammar, definition, alternative)
+    nothing: Sizes = ((math.inf, 0),) * grammar.tracks  # type: ignore[assignment]
+    known = dict.fromkeys(definitions, nothing)
+
+    def improve(definition: Definition) -> Sizes:
+        options = [nothing, *(term_sizes(term, known, grammar.tracks) for term in definition.alternatives)]
+        return tuple((min(s[0] for s in track), max(s[1] for s in track)) for track in zip(*options, strict=True))
+
+    # A longest yield that still grows when every rule has been heard is on a cycle: assume infinity, then see what
+    # the size bounds leave of that.
+    for widen in (False, True, False):
+        for _ in range(len(definitions) + 1):
+            for definition in definitions:
+                known[definition] = tuple(
+                    (low, math.inf if widen and high > old else high)
+                    for (low, high), (_, old) in zip(improve(definition), known[definition], strict=True)
+                )
+    return known
+
+
+def _check_symbols(grammar: Grammar, definition: Definition, term: Term) -> None:
+    problem = None
+    if isinstance(term, Nonterminal) and term.definition.grammar is not grammar:
+        problem = f"{term.definition.name} belongs to another grammar"
+    elif isinstance(term, Tracks) and grammar.tracks == 1:
+        problem = "a pair of terminals needs Grammar(..., tracks=2)"
+    elif grammar.tracks == 2 and isinstance(term, Terminal):
+        problem = "a terminal must be a pair, such as (LETTER, EMPTY)" if term.high else None
+    elif grammar.tracks == 2 and (term.low, term.high) != (0, math.inf):
+        problem = "on two tracks, bound the size of each terminal of a pair, or use a filter"
+    if problem:
+        raise GrammarError(f"Grammar {grammar.name!r}, rule {definition.name}: {problem}.")
+    for argument in term.arguments if isinstance(term, Application) else ():
+        _check_symbols(grammar, definition, argument)

@@ -1,0 +1,58 @@
+"""`gpukit fold`."""
+
+import logging
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from gpukit.cli._folding import DanglesOption, FastaArgument, LonelyPairsOption, ParametersOption, TemperatureOption
+from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+
+log = logging.getLogger(__name__)
+
+
+class Model(StrEnum):
+    rnafold = "rnafold"
+    nussinov = "nussinov"
+    pknots = "pknots"
+
+
+def run(
+    fasta: FastaArgument,
+    model: Annotated[Model, typer.Option(case_sensitive=False, help="The grammar and its energies.")] = Model.rnafold,
+    temperature: TemperatureOption = 37.0,
+    dangles: DanglesOption = 2,
+    lonely_pairs: LonelyPairsOption = True,
+    parameters: ParametersOption = None,
+    ensemble: Annotated[bool, typer.Option("--ensemble", help="Add the free energy of the ensemble.")] = False,
+    max_length: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Skip longer sequences, with a warning.", show_default="refuse past the model's limit"
+        ),
+    ] = None,
+    device: DeviceOption = Device.auto,
+    threads: ThreadsOption = None,
+    output: OutputOption = None,
+) -> None:
+    """Fold RNA: the structure of least free energy of each record, in RNAfold's format."""
+    from gpukit.formats._atomic import open_output
+    from gpukit.formats._fasta import read_fasta
+    from gpukit.rna._models import Options
+    from gpukit.rna._records import fold_records
+
+    records = []
+    for record in read_fasta(fasta):
+        if max_length is None or len(record.sequence) <= max_length:
+            records.append(record)
+        else:
+            log.warning(
+                "%s is skipped: it has %d bases, and --max-length is %d.", record.name, len(record.sequence), max_length
+            )
+    options = Options(temperature=temperature, dangles=dangles, lonely_pairs=lonely_pairs, parameters=parameters)
+    batches = fold_records(records, fasta, model.value, options, ensemble, device.value, threads)
+    with open_output(output) as file, progress("Folding", len(records)) as advance:
+        for text, count in batches:
+            file.write(text.encode())
+            advance(count)

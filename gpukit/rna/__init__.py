@@ -1,0 +1,21 @@
+"""RNA folding, by kernels that `gpukit.adp` generates from the grammars and algebras here. See docs/rna.md."""
+
+from gpukit.rna._folding import Fold, energies, ensemble_energies, evaluate, fold, sample, scan, suboptimals
+from gpukit.rna._models import MAX_LENGTH
+from gpukit.rna._significance import z_scores
+from gpukit.rna._trna import Trna, find_trnas
+
+__all__ = [
+    "MAX_LENGTH",
+    "Fold",
+    "Trna",
+    "energies",
+    "ensemble_energies",
+    "evaluate",
+    "find_trnas",
+    "fold",
+    "sample",
+    "scan",
+    "suboptimals",
+    "z_scores",
+]

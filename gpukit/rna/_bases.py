@@ -1,0 +1,32 @@
+"""Bases and their pairs."""
+
+from typing import Any
+
+from gpukit import adp
+
+# Anything that is not one certain base never pairs, and has the energies of N.
+RNA = adp.Alphabet("NACGU", aliases={"T": "U", "RYSWKMBDHVXI-": "N"})
+PAIRS = ("CG", "GC", "GU", "UG", "AU", "UA")  # types 1 to 6; 0 is no pair
+PAIR_TYPE = RNA.table({pair: number for number, pair in enumerate(PAIRS, 1)}, name="pair_type")
+MIN_HAIRPIN = 3
+
+_AS_RNA = bytes.maketrans(b"abcdefghijklmnopqrstuvwxyzT", b"ABCDEFGHIJKLMNOPQRSUUVWXYZU")
+_COMPLEMENTS = bytes.maketrans(b"ACGTURYKMBDHVacgturykmbdhv", b"UGCAAYRMKVHDBugcaayrmkvhdb")
+
+
+def pairs(piece: adp.Piece) -> Any:
+    """Whether the ends of a piece can pair."""
+    return PAIR_TYPE[piece.first, piece.last] > 0
+
+
+def as_bytes(sequence: Any) -> bytes:
+    return sequence if isinstance(sequence, bytes) else str(sequence).encode()
+
+
+def as_rna(sequence: bytes) -> bytes:
+    """In upper case, with U for T."""
+    return sequence.translate(_AS_RNA)
+
+
+def reverse_complement(sequence: bytes) -> bytes:
+    return sequence.translate(_COMPLEMENTS)[::-1]

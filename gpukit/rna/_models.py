@@ -1,0 +1,89 @@
+"""The models by name, with their settings and limits."""
+
+import functools
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from gpukit import adp
+from gpukit._errors import InputError
+from gpukit.rna import _nested
+from gpukit.rna._cloverleaf import cloverleaf
+from gpukit.rna._parameters import ZERO_CELSIUS, Parameters, parse, read_text, turner2004
+from gpukit.rna._pknots import Knots, pknots
+from gpukit.rna._turner import MAX_SPAN, Turner
+
+MAX_LENGTH = {"rnafold": MAX_SPAN, "nussinov": MAX_SPAN, "pknots": 1000}
+_GAS_CONSTANT = 0.198717  # in 0.01 kcal/mol per kelvin
+
+
+class Options(TypedDict, total=False):
+    """The settings of the energy model."""
+
+    temperature: float
+    dangles: int
+    lonely_pairs: bool
+    parameters: str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    temperature: float
+    dangles: int
+    lonely_pairs: bool
+    parameter_file: tuple[str, str] | None  # its text, which may change under one name, and its name
+
+    @property
+    def per_kcal(self) -> int:
+        """A score of this many is 1 kcal/mol."""
+        return 1 if self.name == "nussinov" else 100
+
+    @property
+    def thermal_energy(self) -> float:
+        return _GAS_CONSTANT * (self.temperature + ZERO_CELSIUS)
+
+    def check_length(self, length: int, name: str) -> None:
+        if length > MAX_LENGTH[self.name]:
+            raise InputError(
+                f"{name} has {length:,} bases, and the model {self.name} folds at most {MAX_LENGTH[self.name]:,}. "
+                "Leave it out, or scan it in windows."
+            )
+
+
+def choose_model(
+    name: str,
+    temperature: float = 37.0,
+    dangles: int = 2,
+    lonely_pairs: bool = True,
+    parameters: str | os.PathLike[str] | None = None,
+    known: tuple[str, ...] = tuple(MAX_LENGTH),
+) -> Model:
+    if name not in known:
+        raise InputError(f"Unknown model {name!r}. Choose from: {', '.join(known)}.")
+    if not -ZERO_CELSIUS < temperature <= 200:
+        raise InputError(f"The temperature is in degrees Celsius, above -273.15 and up to 200; not {temperature}.")
+    if dangles not in (0, 2):
+        raise InputError(f"dangles must be 0 or 2, not {dangles!r}.")
+    if name != "rnafold" and (dangles != 2 or not lonely_pairs):
+        raise InputError(f"Dangles and lonely pairs are settings of the model rnafold; {name} has rules of its own.")
+    if name == "nussinov" and (temperature != 37 or parameters):
+        raise InputError("The model nussinov counts pairs: it has neither a temperature nor energy parameters.")
+    file = None if parameters is None else (read_text(Path(parameters)), str(parameters))
+    return Model(name, float(temperature), dangles, bool(lonely_pairs), file)
+
+
+@functools.lru_cache(maxsize=32)
+def program(model: Model, purpose: str = "optimum") -> adp.Program:
+    """`purpose` is `optimum`; `alternatives`, for a grammar that derives each structure once; or `ensemble`."""
+    if model.name == "nussinov":
+        return _nested.nussinov()
+    parameters: Parameters = parse(*model.parameter_file, turner2004()) if model.parameter_file else turner2004()
+    if model.name == "pknots":
+        return pknots(Knots(parameters, model.temperature))
+    energies = Turner(parameters, model.temperature, model.dangles, for_ensemble=purpose == "ensemble")
+    if model.name == "trna":
+        return cloverleaf(energies)
+    algebra = adp.Boltzmann(energies, model.thermal_energy) if purpose == "ensemble" else energies
+    return _nested.rnafold(algebra, model.lonely_pairs, unambiguous=purpose != "optimum")

@@ -1,0 +1,72 @@
+"""Grammars of nested structures: Nussinov's, and RNAfold's."""
+
+from typing import Any
+
+from gpukit import adp
+from gpukit.adp import EMPTY, LETTER, REGION, Nonterminal, Piece, f
+from gpukit.rna._bases import MIN_HAIRPIN, RNA, pairs
+from gpukit.rna._turner import MAX_LOOP
+
+BRACKETS = {"hairpin": "(.)", "loop": "(...)", "multi": "(.)"}
+STACKED = {"stacked": "(.)"}
+
+
+def nussinov() -> adp.Program:
+    grammar = adp.Grammar("nussinov", RNA)
+    structure = grammar.nonterminal("structure")
+    pair = f.pair(LETTER, structure.at_least(MIN_HAIRPIN), LETTER).where(pairs)
+    structure <<= f.empty(EMPTY) | f.free(structure, LETTER) | f.join(structure, pair)
+    return adp.compile(grammar, MostPairs(), {"pair": "(.)"})
+
+
+class MostPairs(adp.MinPlus):
+    """Each pair counts as -1 kcal/mol."""
+
+    def empty(self, nothing: Piece) -> Any:
+        return 0
+
+    def free(self, x: Piece, base: Piece) -> Any:
+        return x
+
+    def join(self, x: Piece, y: Piece) -> Any:
+        return x + y
+
+    def pair(self, i: Piece, x: Piece, j: Piece) -> Any:
+        return x - 1
+
+
+def rnafold(algebra: adp.Algebra, lonely_pairs: bool, unambiguous: bool) -> adp.Program:
+    """Alternatives and preferences are in the order in which ViennaRNA breaks ties.
+
+    Its way through a multiloop derives a structure many times over, which only a minimum can ignore.
+    """
+    grammar = adp.Grammar("rnafold", RNA)
+    exterior, some, several = grammar.nonterminals("exterior some_branches several_branches")
+    stem = stems(grammar, f.multi(LETTER, several, LETTER), lonely_pairs)
+    exterior <<= f.empty(EMPTY) | f.free(exterior, LETTER) | f.join(exterior.longest(), f.exterior(stem))
+    if unambiguous:
+        last, only = grammar.nonterminals("last_branch only_branch")
+        last <<= f.branch(stem) | f.trailing(last, LETTER)
+        only <<= last | f.leading(LETTER, only)
+        some <<= only | several
+        several <<= f.join(some, last)
+    else:
+        some <<= f.trailing(some, LETTER) | f.leading(LETTER, some) | f.branch(stem) | several
+        several <<= f.join(some, some)
+    return adp.compile(grammar, algebra, BRACKETS if lonely_pairs else BRACKETS | STACKED)
+
+
+def stems(grammar: adp.Grammar, multiloops: adp.Term, lonely_pairs: bool) -> Nonterminal:
+    """The nonterminal for whatever a pair closes."""
+    stem = grammar.nonterminal("stem")
+    hairpin = f.hairpin(LETTER, REGION.at_least(MIN_HAIRPIN), LETTER)
+    side = REGION.at_most(MAX_LOOP).shortest()
+    loop = f.loop(LETTER, side, stem, side, LETTER).where(lambda i, a, x, b, j: a.size + b.size <= MAX_LOOP)
+    if lonely_pairs:
+        stem <<= (hairpin | loop | multiloops).where(pairs)
+        return stem
+    supported = grammar.nonterminal("supported")  # a pair that another one stacks on
+    stacked = f.stacked(LETTER, supported, LETTER)
+    supported <<= (hairpin | stacked | loop.where(lambda i, a, x, b, j: a.size + b.size > 0) | multiloops).where(pairs)
+    stem <<= stacked.where(pairs)
+    return stem

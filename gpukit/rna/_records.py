@@ -1,0 +1,60 @@
+"""FASTA records in, RNAfold's format out."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from gpukit._errors import InputError
+from gpukit.formats._fasta import FastaRecord
+from gpukit.rna._bases import RNA, as_rna
+from gpukit.rna._folding import ensemble_energies, fold
+from gpukit.rna._models import Options, choose_model
+
+_BASES_AT_ONCE = 1 << 23
+
+
+def fold_records(
+    records: list[FastaRecord],
+    path: Path,
+    model: str,
+    options: Options,
+    ensemble: bool,
+    device: str,
+    threads: int | None,
+) -> Iterator[tuple[str, int]]:
+    """Text, and how many records it holds. Every record is checked before the first is folded."""
+    chosen = choose_model(model, **options)
+    if ensemble and model != "rnafold":
+        raise InputError(f"The ensemble is that of the model rnafold, not of {model}.")
+    for record in records:
+        chosen.check_length(len(record.sequence), f"{path}: {record.name}")
+        check_bases(record, path)
+    for batch in batches(records, _BASES_AT_ONCE):
+        sequences = [record.sequence for record in batch]
+        entries = [
+            f">{record.title}\n{as_rna(record.sequence).decode()}\n{structure} ({energy:6.2f})\n"
+            for record, (structure, energy) in zip(
+                batch, fold(sequences, model, device, threads=threads, **options), strict=True
+            )
+        ]
+        if ensemble:
+            for at, energy in enumerate(ensemble_energies(sequences, device=device, threads=threads, **options)):
+                entries[at] += f" free energy of ensemble = {energy:z6.2f} kcal/mol\n"
+        yield "".join(entries), len(batch)
+
+
+def check_bases(record: FastaRecord, path: Path) -> None:
+    try:
+        RNA.check(record.sequence)
+    except InputError as error:
+        raise InputError(f"{path}: {record.name}: {error} Is this RNA or DNA?") from None
+
+
+def batches(records: Iterable[FastaRecord], bases: int) -> Iterator[list[FastaRecord]]:
+    batch, total = [], 0
+    for record in records:
+        batch.append(record)
+        if (total := total + len(record.sequence) + 1) >= bases:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch
