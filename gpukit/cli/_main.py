@@ -8,9 +8,11 @@ import typer
 
 import gpukit
 from gpukit._process import own_process
-from gpukit.cli import _align, _call, _coverage, _devices, _init, _makedb, _pool, _search, _windows
+from gpukit.cli import _align, _call, _coverage, _devices, _fold, _init, _makedb, _pool, _scan, _search, _windows
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command("fold")(_fold.run)
+app.command("scan")(_scan.run)
 app.command("init")(_init.run)
 app.command("devices")(_devices.run)
 app.add_typer(_pool.app, name="pool")
