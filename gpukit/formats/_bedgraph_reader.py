@@ -8,7 +8,7 @@ import tempfile
 from bisect import bisect_left
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -70,7 +70,7 @@ class _Parser:
         return rows
 
     def _rows(self, block: str) -> NDArray[np.void]:
-        def fault(row: int, cause: str) -> InputError:
+        def fault(row: int | np.intp, cause: str) -> InputError:
             number, line = _filled_lines(block)[row]
             return InputError(f"{self._path}: line {self._lines_before + number:,} ({line[:60]!r}) {cause}")
 
@@ -103,10 +103,10 @@ def _table(text: str) -> pd.DataFrame | None:
                 io.BytesIO(text.encode()),
                 sep=r"\s+",
                 header=None,
-                dtype={0: "category", 1: np.int64, 2: np.int64, 3: np.float64},
+                dtype={0: "category", 1: "int64", 2: "int64", 3: "float64"},
                 quoting=csv.QUOTE_NONE,
                 keep_default_na=False,
-                na_values={3: _MISSING},
+                na_values=cast(Any, {3: _MISSING}),
                 low_memory=False,
             )
     except (ValueError, OverflowError):

@@ -13,7 +13,6 @@ from gpukit.formats._bgzf_blocks import BLOCK_HEADER, END_MARKER, MAX_BLOCK, dam
 from gpukit.formats._libdeflate import alloc_decompressor, free_decompressor, gzip_decompress
 from gpukit.formats._unaligned import load_uint16, load_uint32
 
-_READ_BYTES = 1 << 20
 _MOST_BLOCKS = 1024
 
 
@@ -26,24 +25,24 @@ class Blocks(NamedTuple):
 
 
 def read_blocks(file: io.RawIOBase, path: Path, group_bytes: int) -> Iterator[Blocks]:
-    """Groups that inflate to about `group_bytes` at most."""
+    """Groups that inflate to about `group_bytes`."""
     rest, ended = np.empty(0, np.uint8), False
     while True:
-        packed = np.empty(len(rest) + _READ_BYTES, np.uint8)
-        packed[: len(rest)] = rest
-        if not (count := file.readinto(packed[len(rest) :].data)):
+        borders = np.empty(_MOST_BLOCKS + 1, np.int64)
+        count, inflated_size = _find_blocks(rest, group_bytes, borders)
+        if count < 0:
+            raise damaged(path)
+        if inflated_size < group_bytes and count < _MOST_BLOCKS:
+            packed = np.empty(len(rest) + max(group_bytes // 2, MAX_BLOCK), np.uint8)
+            if added := file.readinto(packed[len(rest) :].data):
+                packed[: len(rest)] = rest
+                rest = packed[: len(rest) + added]
+                continue
+        if count == 0:
             break
-        rest = packed[: len(rest) + count]
-        while True:
-            borders = np.empty(_MOST_BLOCKS + 1, np.int64)
-            count, inflated_size = _find_blocks(rest, group_bytes, borders)
-            if count < 0:
-                raise damaged(path)
-            if count == 0:
-                break
-            yield Blocks(rest, borders[: count + 1], inflated_size)
-            ended = borders[count] - borders[count - 1] == len(END_MARKER)
-            rest = rest[borders[count] :]
+        yield Blocks(rest, borders[: count + 1], inflated_size)
+        ended = borders[count] - borders[count - 1] == len(END_MARKER)
+        rest = rest[borders[count] :]
     if len(rest) or not ended:
         raise truncated(path)
 

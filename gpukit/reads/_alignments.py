@@ -1,8 +1,10 @@
 """A streaming, threaded scan of an alignment file, in batches of records."""
 
 import contextlib
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -20,6 +22,7 @@ from gpukit.reads._records import MalformedRecordError, Records
 from gpukit.reads._source import BamStream, Source, open_source
 
 BATCH_BYTES = 1 << 22
+_MANY_THREADS = 6  # from here on the steps between batches limit the speed, so batches are twice as large
 _HEADROOM = 1 << 12  # for the start of a record that the batch before leaves unfinished
 
 Result = TypeVar("Result")
@@ -50,6 +53,7 @@ class Alignments:
         self.header = stream.header
         self.source = source  # its `consumed` and `size` tell the progress
         self._stream, self._threads, self._sorted_only = stream, threads, sorted_only
+        self._is_wide = threads >= _MANY_THREADS
 
     def batches(self) -> Iterator[Records]:
         return self.scan(lambda records: records)
@@ -57,6 +61,16 @@ class Alignments:
     def scan(self, function: Callable[[Records], Result]) -> Iterator[Result]:
         """`function` of each batch, in the file's order. It runs on the thread that has just inflated the batch."""
 
+        return self.ahead(self._scan(function))
+
+    def ahead(self, items: Iterator[Result]) -> Iterator[Result]:
+        """Gives a serial step a thread of its own, where many threads would otherwise wait for it.
+
+        Not for a pipe, whose writer could keep that thread from ever ending.
+        """
+        return _on_own_thread(items) if self._is_wide and self.source.size else items
+
+    def _scan(self, function: Callable[[Records], Result]) -> Iterator[Result]:
         def work(task: _Task) -> list[Result]:
             records = self._read(task)
             return [function(records)] if len(records) else []
@@ -66,7 +80,7 @@ class Alignments:
 
         def tasks() -> Iterator[_Task]:
             nonlocal last
-            for blocks in read_blocks(self._stream.blocks, self.header.path, BATCH_BYTES):
+            for blocks in read_blocks(self._stream.blocks, self.header.path, BATCH_BYTES * (1 + self._is_wide)):
                 before, last = last, Future()
                 yield _Task(blocks, before, last)
 
@@ -119,6 +133,14 @@ class Alignments:
 
     def _malformed(self, number: int) -> InputError:
         return InputError(f"{self.header.path}: record {number:,} is malformed. Write the file again.")
+
+
+def _on_own_thread(items: Iterator[Result]) -> Iterator[Result]:
+    with ThreadPoolExecutor(1) as thread:
+        coming = deque(thread.submit(list, islice(items, 1)) for _ in range(4))
+        while taken := coming.popleft().result():
+            coming.append(thread.submit(list, islice(items, 1)))
+            yield from taken
 
 
 def _walk(data: NDArray[np.uint8], start: int) -> tuple[NDArray[np.int64], int]:

@@ -189,9 +189,10 @@ def _heads(thresholds: Sequence[int]) -> list[str]:
 
 
 def _write_table(file: IO[bytes], heads: Sequence[str], columns: Sequence[Sequence[str] | NDArray[Any]]) -> None:
-    cells = [
-        (str(number).removesuffix(".0") for number in column.tolist()) if isinstance(column, np.ndarray) else column
-        for column in columns
-    ]
-    rows = chain([heads] if heads else [], zip(*cells, strict=True))
+    def words(column: Sequence[str] | NDArray[Any]) -> Iterable[str]:
+        if isinstance(column, np.ndarray):
+            return map("{:.15g}".format if column.dtype.kind == "f" else str, column.tolist())
+        return column
+
+    rows = chain([heads] if heads else [], zip(*map(words, columns), strict=True))
     file.writelines("\t".join(row).encode() + b"\n" for row in rows)

@@ -125,10 +125,12 @@ class Depth:
 
 
 def depth_chunks(contigs: Contigs, alignments: Alignments, counting: Counting | None = None) -> Iterator[Chunk]:
-    depth = Depth(contigs, counting)
-    for found in alignments.scan(depth.find):
-        yield from depth.add(found)
-    yield from depth.finish()
+    def chunks(depth: Depth) -> Iterator[Chunk]:
+        for found in alignments.scan(depth.find):
+            yield from depth.add(found)
+        yield from depth.finish()
+
+    return alignments.ahead(chunks(Depth(contigs, counting)))
 
 
 @jit

@@ -1,7 +1,6 @@
 """The header of an alignment file, and whether it fits a reference."""
 
 import re
-import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -44,7 +43,7 @@ def parse_header(path: Path, take: Callable[[int], bytes]) -> Header:
     """`take(n)` gives the next n bytes of inflated BAM."""
 
     def number() -> int:
-        return int(struct.unpack("<I", take(4))[0])
+        return int.from_bytes(take(4), "little")
 
     take(len(BAM_MAGIC))
     text = take(number()).rstrip(b"\0").decode(errors="replace")

@@ -81,7 +81,7 @@ def all_rows(path, **options):
         return [row for rows in alignments.scan(as_rows) for row in rows]
 
 
-@pytest.mark.parametrize(("block", "batch", "threads"), [(60_000, 1 << 22, 1), (37, 100, 3), (1000, 1, 2)])
+@pytest.mark.parametrize(("block", "batch", "threads"), [(60_000, 1 << 22, 1), (37, 100, 3), (1000, 1, 2), (500, 1, 8)])
 def test_columns_equal_pysam_wherever_blocks_are_cut(bam, tmp_path, monkeypatch, block, batch, threads):
     monkeypatch.setattr(_alignments, "BATCH_BYTES", batch)
     expected = [as_row(read) for read in pysam.AlignmentFile(bam)]
@@ -158,7 +158,7 @@ def test_damaged_and_malformed(bam, tmp_path, monkeypatch):
     content[len(content) // 2] ^= 1
     (bad := tmp_path / "bad.bam").write_bytes(content)
     with pytest.raises(InputError, match=r"bad\.bam: the compressed data are damaged"):
-        depth_of(bad, threads=3)
+        depth_of(bad, threads=8)
 
     plain = gzip.decompress(write_bam(tmp_path / "b.bam", {"c": 9}, [sam_line("r", 0, "c", 0, "3M")] * 2).read_bytes())
     for at, value, message in [(0, 5, "record 2 is mal"), (0, 99, "trunc"), (4, 1, "record 2"), (20, 900, "record 2")]:

@@ -10,6 +10,7 @@ from gpukit.formats._input import open_text
 from gpukit.formats._intervals import paint
 from gpukit.reads import _alignments
 from gpukit.reads._counting import Counting
+from gpukit.reads._signal import open_signal
 from tests.reads.builders import depth_of, expected_depth, random_pairs, reblock, sam_line, write_bam
 
 LENGTHS = {"a": 700, "one": 1, "b": 40, "c": 1200}
@@ -25,6 +26,8 @@ def test_equals_counting_base_by_base(tmp_path, monkeypatch, mode, filters):
     monkeypatch.setattr(_alignments, "BATCH_BYTES", 1)
     cut = reblock(bam, tmp_path / "cut.bam", 700)
     assert (depth_of(cut, Counting(mode, **filters), chunk_bases=7, threads=2) == expected).all()
+    with open_signal(cut, threads=8, counting=Counting(mode, **filters)) as signal:
+        assert (np.concatenate([chunk.values for chunk in signal.chunks]) == expected).all()
 
 
 def test_mates_that_start_together_and_differ_in_length(tmp_path):
