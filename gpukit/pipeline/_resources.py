@@ -14,7 +14,7 @@ _BASE_VRAM_MB = 1024
 _MOST_VRAM_MB = 3500  # the engines cut larger work into batches
 
 
-class Resources:
+class RuleResources:
     def __init__(self, workflow: Any, device: str) -> None:
         self._workflow = workflow
         self._asks_for_gpu = device != "cpu"

@@ -16,7 +16,7 @@ from gpukit.formats._atomic import DRAFT_PREFIX
 from gpukit.formats._store import load, save
 from gpukit.pipeline._config import resolve_config
 from gpukit.pipeline._plan import Plan, make_plan
-from gpukit.pipeline._resources import Resources
+from gpukit.pipeline._resources import RuleResources
 from gpukit.pipeline._template import check_copy
 
 
@@ -34,7 +34,7 @@ class Run:
         self._workflow, self._config = workflow, config
         self.out = Path(config["outdir"])
         self.work, self.logs = self.out / "_work", self.out / "_logs"
-        self.resources = Resources(workflow, config["device"])
+        self.resources = RuleResources(workflow, config["device"])
         self.plan_file = self.work / "plan"
         self.plan = make_plan(config, self.work / "example") if workflow.is_main_process else load(Plan, self.plan_file)
 

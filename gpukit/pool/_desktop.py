@@ -4,10 +4,12 @@ import contextlib
 import dataclasses
 import os
 import shlex
+import shutil
 import socket
 import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from gpukit._errors import GpukitError, InputError
@@ -51,7 +53,7 @@ def start(node: Node) -> None:
 
 
 def tune(node: Node, **changes: Any) -> None:
-    """The sensor starts again when it sees that the file has changed."""
+    """The sensor notices that the file has changed."""
     settings = dataclasses.replace(load(Settings, node.folder / Settings.FILE), **changes)
     save(settings, node.folder / Settings.FILE)
 
@@ -92,6 +94,7 @@ def _furnish(node: Node, settings: Settings) -> None:
     (node.folder / "readings").unlink(missing_ok=True)
     os.mkfifo(node.folder / "readings", 0o600)
     give(node.folder / "readings", DAEMON_USER)
+    shutil.copyfile(Path(__file__).with_name("relay.sh"), node.folder / "relay.sh")
     variables = {
         "PATH": settings.search_path,
         "GPUKIT_DESKTOP": settings.name,

@@ -45,10 +45,7 @@ class OwnerLoad:
         """Of all cores together, over the last readings."""
         self._family.refresh()
         ours = self._family.ticks()
-        with Path("/proc/stat").open("rb") as file:
-            user, nice, system, idle, waiting, *interrupts = map(int, file.readline().split()[1:8])
-        # Interrupts are left out: those of a task's transfers are charged to no process.
-        busy, total = user + nice + system, user + nice + system + idle + waiting + sum(interrupts)
+        busy, total = _machine_ticks()
         if ours is None:
             return self._cpu_percent
         if self._readings and ours < self._readings[-1][0]:
@@ -65,6 +62,13 @@ class OwnerLoad:
         # The driver lists a process a little longer than it lives.
         self._tasks_on_cards = {pid for pid in by_process if pid in self._family or pid in self._tasks_on_cards}
         return sum(size for pid, size in by_process.items() if pid not in self._tasks_on_cards)
+
+
+def _machine_ticks() -> tuple[int, int]:
+    """Busy and in all. Interrupts do not count as busy: those of a task's transfers are charged to no process."""
+    with Path("/proc/stat").open("rb") as file:
+        ticks = list(map(int, file.readline().split()[1:8]))
+    return sum(ticks[:3]), sum(ticks)
 
 
 def _status(pid: int) -> list[bytes]:

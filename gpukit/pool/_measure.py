@@ -107,7 +107,7 @@ def _as_task(folder: Path, card: Card | None, *modules: list[str]) -> str:
                 raise DeviceError(f"it did not finish in {_TIMEOUT_SECONDS // 60} minutes") from None
             if done.returncode:
                 lines = done.stderr.strip().splitlines() or [f"it ended with status {done.returncode}"]
-                raise DeviceError(next((line for line in lines if "] error: " in line), lines[-1]))
+                raise DeviceError(next((line for line in lines if re.search("(?i)error: ", line)), lines[-1]))
     return done.stdout
 
 

@@ -28,14 +28,15 @@ IDLE, MEASURING = "idle", "measuring"
 class Sensor:
     def __init__(self, folder: Path, head: int, nvml: Nvml) -> None:
         """`head` is the process whose descendants are the pool's own."""
-        self.settings = load(Settings, folder / Settings.FILE)
         self.measured = load(Measurements, folder / Measurements.FILE)
         self.is_outdated = self.measured.stamp != nvml.stamp()
-        self._folder, self._nvml = folder, nvml
-        self._inputs, self._load = Inputs(self.settings.inputs), OwnerLoad(head)
+        self._folder, self._nvml, self._load = folder, nvml, OwnerLoad(head)
+        self._tuned = 0
+        self._read_settings()
 
     def state(self) -> str:
         """`idle`, or why not."""
+        self._read_settings()
         settings, use = self.settings, self._nvml.use()
         # With another driver the baseline is unknown, and what draws the screen must not put off measuring it.
         vram_mb = self._load.vram_mb(use.computing | ({} if self.is_outdated else use.drawing))
@@ -48,6 +49,12 @@ class Sensor:
             "owner's CPU use": settings.max_cpu_percent < 100 and cpu_percent >= settings.max_cpu_percent,
         }
         return next((reason for reason, holds in reasons.items() if holds), IDLE)
+
+    def _read_settings(self) -> None:
+        path = self._folder / Settings.FILE
+        if (tuned := path.stat().st_mtime_ns) != self._tuned:
+            self._tuned, self.settings = tuned, load(Settings, path)
+            self._inputs = Inputs(self.settings.inputs)
 
 
 class _Remeasuring:
@@ -83,12 +90,11 @@ def watch(folder: Path) -> None:
     sensor, remeasuring = Sensor(folder, master, Nvml()), _Remeasuring(folder)
     periods_file = folder / IdlePeriods.FILE
     periods = load(IdlePeriods, periods_file) if periods_file.exists() else IdlePeriods()
-    tuned = (folder / Settings.FILE).stat().st_mtime_ns
-    said, since, heartbeat = "", time.monotonic(), 0.0
+    said, since, spoke = "", time.monotonic(), 0.0
     with contextlib.ExitStack() as stack:
         stack.callback(remeasuring.stop)
         pipe = stack.enter_context((folder / "readings").open("wb", buffering=0))
-        while os.getppid() == master and (folder / Settings.FILE).stat().st_mtime_ns == tuned:
+        while os.getppid() == master:
             state, now = sensor.state(), time.monotonic()
             if sensor.is_outdated:
                 if remeasuring.is_done(state == IDLE):
@@ -99,11 +105,12 @@ def watch(folder: Path) -> None:
             if state != said and said == IDLE:
                 periods.add(now - since)
                 save(periods, periods_file)
-            if state != said or now >= heartbeat:
+            if state != said or now - spoke >= _HEARTBEAT_SECONDS:
                 ad = describe(sensor.settings, sensor.measured, periods)
                 ad |= {"GpukitIdle": state == IDLE, "GpukitState": state, "GpukitSensorTime": int(time.time())}
-                pipe.write(f"{to_classad(ad)}- update:{str(state != said).lower()}\n".encode())
-                heartbeat = now + _HEARTBEAT_SECONDS
+                is_news = state != said or now - spoke >= SILENCE_SECONDS
+                pipe.write(f"{to_classad(ad)}- update:{str(is_news).lower()}\n".encode())
+                spoke = now
             if state != said:
                 said, since = state, now
                 (folder / "state").write_text(state)

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from gpukit.pool._client import Ad, Client
-from gpukit.pool._records import IDLE_EDGES_MINUTES, SILENCE_SECONDS
+from gpukit.pool._records import IDLE_EDGES_MINUTES
 
 _BAR = 40
 _JOBS = "GpukitRule =!= undefined"
@@ -18,12 +18,9 @@ def status(client: Client) -> Iterator[str]:
     desktops = client.desktops()
     rows = [["desktop", "state", "tasks", "cores", "GPU", "VRAM MiB", "driver", "score"]]
     for name, ad in sorted(desktops.items(), key=lambda item: -item[1]["GpukitScore"]):
-        silent = ad["MyCurrentTime"] - ad["GpukitSensorTime"] >= SILENCE_SECONDS
         card = [ad.get(attribute, "-") for attribute in ("GpukitGpu", "GpukitVramMb", "GpukitDriver")]
-        state = "sensor silent" if silent else ad["GpukitState"]
-        rows.append(
-            [name, state, ad.get("NumDynamicSlots", 0), int(ad["TotalCpus"]), *card, f"{ad['GpukitScore']:.0f}"]
-        )
+        use = [ad["GpukitState"], ad.get("NumDynamicSlots", 0), int(ad["TotalCpus"])]
+        rows.append([name, *use, *card, f"{ad['GpukitScore']:.0f}"])
     yield from _table(rows) if desktops else ["No desktop has joined, or none is switched on."]
     jobs = Counter((ad["Owner"], ad["JobStatus"]) for ad in client.queue(_JOBS, ["Owner", "JobStatus"]))
     for user in sorted({user for user, _ in jobs}):

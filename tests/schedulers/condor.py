@@ -40,19 +40,13 @@ class Desktop(Machine):
             hand_over(self.folder / "cache", "gpukit-task")
         # The desktops share one machine with each other and with the tests, whose CPU use is no owner's.
         tuning = ["--name", self.name, "--cores", 1, "--input", self.keyboard, "--max-cpu", 100]
-        return self.gpukit("join", invitation, *tuning, *options, **how)
+        return self.gpukit("join", invitation, *tuning, "--idle-minutes", 0.02, *options, **how)
 
     def owner_returns(self):
-        os.utime(self.keyboard)
+        os.utime(self.keyboard, (time.time() + 3600,) * 2)  # and keeps typing
 
     def owner_leaves(self):
         os.utime(self.keyboard, (0, 0))
-        self._forget_input()
-
-    def _forget_input(self):
-        """The sensor remembers the last input; tuning starts it afresh."""
-        if (self.folder / "settings").exists():
-            os.utime(self.folder / "settings")
 
     def tasks(self):
         processes = self.master.children(recursive=True)
@@ -74,7 +68,9 @@ class Desktop(Machine):
         self.cut_power()
         measured = load(Measurements, self.folder / Measurements.FILE)
         card = Card(f"GPU-{self.name}", "NVIDIA GeForce RTX 4090", 24564, False)
-        gpu = dataclasses.replace(measured.cpu, windows=1000 * speedup, align=1000, fold=1000, upload=12e3, readback=11e3)
+        gpu = dataclasses.replace(
+            measured.cpu, windows=1000 * speedup, align=1000, fold=1000, upload=12e3, readback=11e3
+        )
         save(dataclasses.replace(measured, cards=[card], gpu=gpu, driver="550.127.05"), self.folder / Measurements.FILE)
         (self.folder / "cards.config").write_text(f"MACHINE_RESOURCE_GPUs = {card.uuid}\n")
         self.gpukit("start")

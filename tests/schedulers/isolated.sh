@@ -7,5 +7,6 @@ shift
 # Without a second address the resolver thinks that there is no IPv4, and Slurm's commands wait for it.
 # The shell stays, to reap daemons that end.
 exec unshare --net --uts --pid --mount-proc --kill-child bash -c '
+    mkdir -p /tmp/.X11-unix && mount -t tmpfs none /tmp/.X11-unix && # the tests must see no real display
     ip link set lo up && ip address add 127.0.0.2/8 dev lo && hostname localhost && "$@"
     exit' bash "$@"

@@ -1,0 +1,10 @@
+def test_the_example_and_a_search_equal_a_plain_run(lab, plain):
+    """No card need exist: each GPU job takes its lease, then finds the work too small for one."""
+    lab.snakemake("--profile", "profiles/gpu", outdir="cards", CUDA_VISIBLE_DEVICES="2,3").finish()
+    assert lab.results("cards") == plain
+
+    logs = {log.name: log.read_text() for log in (lab.folder / "cards/_logs").rglob("*.log")}
+    holders = {
+        name.partition(".")[0] for name, text in logs.items() if text.startswith(("holds card 2", "holds card 3"))
+    }
+    assert holders == {"windows", "verify", "genotype", "fold", "search_shard"}
