@@ -14,7 +14,7 @@ from gpukit._errors import InputError
 from gpukit.formats._contigs import Contigs, some_names
 from gpukit.formats._input import open_text
 
-_SEPARATORS = "\t;, "
+_LONGEST_LINE = 10_000  # of which anything is read
 _NO_REGION = re.compile(r'[\s,;"]*$|[\s"]*(#|(track|browser)\s)')
 # Spreadsheets group digits and pandas adds `.0`; R writes 100000 as 1e+05. `1.000` could be one or a thousand.
 _POSITION = re.compile(r"\d{1,15}(\.00?)?|\d{1,3}(,\d{3}){1,4}|\d(\.\d+)?[eE]\+?0?\d", re.ASCII)
@@ -75,9 +75,13 @@ def _rows(path: Path, contigs: Contigs) -> Iterator[tuple[int, str, int, int, st
 
 def _split(line: str) -> list[str] | None:
     """By the first separator that gives two positions."""
-    for separator in _SEPARATORS:
-        text = line.replace("\t", " ") if separator == " " else line
-        cells = next(csv.reader([text.strip()[:10_000]], delimiter=separator, skipinitialspace=True))
+    text = line.strip()[:_LONGEST_LINE]
+    for separator in "\t" if text.count("\t") > 1 else ";, ":
+        text = " ".join(text.split()) if separator == " " else text
+        quoted = '"' in text
+        cells = (
+            next(csv.reader([text], delimiter=separator, skipinitialspace=True)) if quoted else text.split(separator)
+        )
         fields = [cell.strip() for cell in cells[:4]]
         if len(fields) > 2 and _POSITION.fullmatch(fields[1]) and _POSITION.fullmatch(fields[2]):
             return fields

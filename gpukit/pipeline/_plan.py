@@ -12,7 +12,8 @@ from gpukit.formats._samples import Lane, Sample, read_samples
 from gpukit.formats._vcf import index_suffix
 from gpukit.pipeline import _example
 from gpukit.pipeline._config import variant_settings
-from gpukit.reads._checks import check_alignments, check_lane, check_mapper
+from gpukit.reads._checks import check_alignments, check_lane
+from gpukit.reads._mapping import check_mapper
 from gpukit.sv._sharding import shard_count
 
 _TAKEN_NAMES = {

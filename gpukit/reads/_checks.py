@@ -3,27 +3,34 @@
 import codecs
 from collections.abc import Mapping
 from pathlib import Path
+from statistics import median_low
 
 from gpukit._errors import InputError
 from gpukit.formats._input import open_input
 from gpukit.reads._decode import read_header
 from gpukit.reads._header import check_contigs
-from gpukit.reads._mapping import check_mapper
 from gpukit.reads._source import open_source
 
-__all__ = ["check_alignments", "check_lane", "check_mapper"]
+MAX_READ_LENGTH = 1000
+_START_BYTES = 1 << 20
 
 
 def check_lane(first: Path, second: Path | None) -> None:
     for path in filter(None, (first, second)):
         with open_input(path) as file:
-            start = file.read(1000).removeprefix(codecs.BOM_UTF8).lstrip()
+            start = file.read(_START_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
         if not path.stat().st_size:
             raise InputError(f"{path}: is empty. Copy the file again.")
         if start and (not start.startswith(b"@") or start.startswith((b"@HD\t", b"@SQ\t"))):
             raise InputError(
                 f"{path}: is not FASTQ, plain or gzipped: it starts with {start[:20]!r}. "
                 "Mapped reads belong in the column `bam`."
+            )
+        if b"\r" in start and b"\n" not in start:
+            raise InputError(f"{path}: its lines end in a lone carriage return. Convert it with `mac2unix`.")
+        if (length := median_low(map(len, start.splitlines()[1::4] or [b""]))) > MAX_READ_LENGTH:
+            raise InputError(
+                f"{path}: has reads of {length:,} bases; the limit is {MAX_READ_LENGTH:,}. Give short reads."
             )
     if second and first.samefile(second):
         raise InputError(f"{first}: is given for both mates. Give each mate's own file, or leave the second out.")

@@ -287,6 +287,7 @@ def test_bed_as_people_have_it(tmp_path, text):
         (CLEAN + "chr2\t1050\t1200", "line 3: the region chr2:1050-1200 lies outside"),
         (CLEAN + "chr2\t9\t5", "ends before its start"),
         (CLEAN + "chr2\t1.000\t2.000", "line 3 .* is not a BED region"),
+        (CLEAN + "1\t0\t2 000", "line 3 .* is not a BED region"),
         ("chr2\t-5\t9\n" + CLEAN, "line 1 .* is not a BED region"),
         ("chr2:5-9\n", "holds no BED region"),
     ],

@@ -122,7 +122,13 @@ def test_checks_before_the_first_job(tmp_path):
     check_lane(good, None)
     with pytest.raises(InputError, match="both mates"):
         check_lane(good, good)
-    for content, message in [("", "is empty"), (">a\nACGT\n", "is not FASTQ"), ("@HD\tVN:1.6\n", "column `bam`")]:
+    for content, message in [
+        ("", "is empty"),
+        (">a\nACGT\n", "is not FASTQ"),
+        ("@HD\tVN:1.6\n", "column `bam`"),
+        (CLEAN.replace("\n", "\r"), "carriage return"),
+        ("".join(records("A" * 5000)), "reads of 5,000 bases; the limit is 1,000"),
+    ]:
         (bad := tmp_path / "bad.fq").write_text(content)
         with pytest.raises(InputError, match=rf"bad\.fq: .*{message}"):
             check_lane(good, bad)

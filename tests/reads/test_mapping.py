@@ -135,5 +135,5 @@ def test_a_mapper_that_is_unknown_or_missing(monkeypatch):
 
 
 def test_jobs_before_the_merge_load_no_numba():
-    modules = ", ".join(f"gpukit.{name}" for name in ("reads._checks", "reads._pybwa", "formats._fastq"))
+    modules = ", ".join(f"gpukit.{name}" for name in ("reads._checks", "reads._mapping", "reads._pybwa"))
     subprocess.run([sys.executable, "-c", f"import sys, {modules}; assert 'numba' not in sys.modules"], check=True)
