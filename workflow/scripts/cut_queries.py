@@ -1,5 +1,7 @@
-from gpukit.align._stages import cut_queries
+from gpukit.align._stages import SHARD_CELLS, cut_queries
 from gpukit.pipeline._job import run_job
 
 with run_job(snakemake) as job:
-    cut_queries(job.input.queries, job.input.database, job.output.folder)
+    # A card does the work of a hundred cores or more, and its shards should last about a minute too.
+    cells = SHARD_CELLS * (100 if job.device == "gpu" else 1)
+    cut_queries(job.input.queries, job.input.database, job.output.folder, cells)
