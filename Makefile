@@ -7,7 +7,7 @@ CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-
 GPU_EXTRA := $(if $(filter 12,$(CUDA)),cuda12,$(if $(filter-out 9 10 11,$(CUDA)),cuda13))
 INSTALL := $(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: example test lint
+.PHONY: example test lint test-schedulers benchmark-pool schedulers
 
 example: $(VENV)/installed$(GPU_EXTRA)
 	$(VENV)/bin/snakemake --cores all
@@ -21,6 +21,19 @@ lint: $(VENV)/installed-tests
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
 	$(VENV)/bin/snakemake --lint
+
+# These need root on Debian. SCHEDULERS gets HTCondor and a copy of gpukit that unprivileged accounts can read.
+SCHEDULERS ?= /opt/gpukit-schedulers
+ISOLATED := tests/schedulers/isolated.sh $(SCHEDULERS)
+
+test-schedulers: schedulers
+	$(ISOLATED) pytest --exitfirst --durations 5 tests/schedulers
+
+benchmark-pool: schedulers
+	$(ISOLATED) python -P benchmarks/pool.py
+
+schedulers:
+	tests/schedulers/install.sh $(SCHEDULERS)
 
 $(VENV)/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit("gpukit needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
