@@ -5,6 +5,7 @@ import struct
 from pathlib import Path
 
 import deflate
+from isal import igzip_lib
 
 from gpukit._errors import InputError
 
@@ -49,11 +50,16 @@ def compress(data: memoryview, level: int) -> bytes:
     return b"".join(compress_blocks(data, level))
 
 
+def gzip_member(data: bytes | memoryview, level: int) -> bytes:
+    """ISA-L is the faster at level 1, and has no higher ones to speak of."""
+    return igzip_lib.compress(data, 1, igzip_lib.COMP_GZIP) if level == 1 else bytes(deflate.gzip_compress(data, level))
+
+
 def compress_blocks(data: memoryview, level: int) -> list[bytes]:
     """All but the last hold `PAYLOAD` bytes."""
     blocks = []
     for at in range(0, len(data), PAYLOAD):
-        body = deflate.gzip_compress(data[at : at + PAYLOAD], level)[_GZIP_HEADER:]
+        body = gzip_member(data[at : at + PAYLOAD], level)[_GZIP_HEADER:]
         blocks.append(_PREFIX + struct.pack("<H", BLOCK_HEADER + len(body) - 1) + body)
     return blocks
 

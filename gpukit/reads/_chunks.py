@@ -9,11 +9,10 @@ from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
 
-from isal import igzip
-
 from gpukit._errors import InputError
 from gpukit.device._threads import map_threads
 from gpukit.formats._atomic import atomic_path
+from gpukit.formats._bgzf_blocks import gzip_member
 from gpukit.formats._fastq import read_lane
 from gpukit.formats._input import open_input
 
@@ -38,7 +37,7 @@ def split_lane(
             bases += group.bases
 
     def pack(piece: tuple[int, bytes]) -> tuple[int, bytes]:
-        return piece[0], igzip.compress(piece[1], 1, mtime=0)
+        return piece[0], gzip_member(piece[1], 1)
 
     with atomic_path(folder) as draft:
         draft.mkdir()

@@ -4,12 +4,14 @@ import struct
 
 import numpy as np
 import pybigtools
+import pysam
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from gpukit import InputError
 from gpukit.formats import _bedgraph_reader
+from gpukit.formats._bgzf_blocks import END_MARKER, compress
 from gpukit.formats._bigwig import write_bigwig
 from gpukit.formats._bigwig_reader import _items
 from gpukit.formats._contigs import Chunk, Contigs
@@ -28,8 +30,8 @@ def expected_runs(contigs, values):
             yield contig, position, (position := position + len(list(run))), value
 
 
-def read_signal(path):
-    with open_signal(path) as (contigs, chunks):
+def read_signal(path, reference=None):
+    with open_signal(path, reference) as (contigs, chunks):
         values = np.concatenate([chunk.values for chunk in chunks])
     return dict(zip(contigs.names, contigs.lengths.tolist(), strict=True)), values
 
@@ -145,3 +147,26 @@ def test_bad_bedgraph(tmp_path, monkeypatch, line, cause, block):
     (path := tmp_path / "a.bg").write_bytes(CLEAN + line)
     with pytest.raises(InputError, match=rf"a\.bg: line 4 .*{cause}"):
         read_signal(path)
+
+
+def test_the_reference_completes_a_bedgraph(tmp_path):
+    (path := tmp_path / "a.bg").write_bytes(CLEAN)
+    (fasta := tmp_path / "a.fa").write_text(">a\nACG\n>c\nA\n>b\nACGTA\n")
+    lengths, values = read_signal(path, fasta)
+    assert (list(lengths.items()), values.tolist()) == ([("b", 5), ("a", 3), ("c", 1)], [5, 5, 0, -1, 0, 0, 7, 0, 0])
+    fasta.write_text(">chra\nACG\n>b\nACGTA\n")
+    with pytest.raises(InputError, match=r"a\.bg: its contigs 'a' are missing .* 'chra', 'b'"):
+        read_signal(path, fasta)
+
+
+def test_contig_names_in_a_bedgraph_stay_as_written(tmp_path):
+    names = ["NA", "007", "7", "HG002#1#chr1", "track_1", "nan", 'é"', "start"]
+    (path := tmp_path / "a.bg").write_text("".join(f"{name}\t0\t1\t2\n" for name in names), encoding="utf-8")
+    assert list(read_signal(path)[0]) == names
+
+
+@pytest.mark.parametrize("level", [1, 4])
+def test_blocks_hold_data_that_do_not_compress(tmp_path, level):
+    data = np.random.default_rng(0).bytes(200_000)
+    (path := tmp_path / "a.gz").write_bytes(compress(memoryview(data), level) + END_MARKER)
+    assert pysam.BGZFile(str(path)).read() == data
