@@ -34,6 +34,16 @@ def sized(size: Expr, low: int, high: float) -> Expr:
     return ex.within(low, size, min(high, 4 * MAX_LENGTH))
 
 
+def narrowed(size: Expr, low: int, high: float) -> Expr:
+    """A variable that has just been tested, with the range that it is now known to have."""
+    return ex.var(size.data, max(size.low, low), min(size.high, high)) if size.op == "var" else size
+
+
+def narrowed_cell(kernel: Kernel, cell: Bindings, sizes: Sequence[tuple[int, float]]) -> Bindings:
+    place = zip(kernel.place(cell), sizes, strict=True)
+    return kernel.cell([(start, narrowed(size, *limits)) for (start, size), limits in place])
+
+
 def is_needed(kernel: Kernel, design: Design, cell: Bindings) -> Expr:
     tests = []
     for (start, size), limits, (left, right), length in zip(
@@ -256,6 +266,7 @@ def fill_rule(kernel: Kernel, rule: Rule, cell: Bindings, manner: Manner, known:
 
 def fill_group(kernel: Kernel, group: Group, cell: Bindings, manner: Manner) -> None:
     with kernel.code.when(is_needed(kernel, group.design, cell)):
+        cell = narrowed_cell(kernel, cell, group.design.sizes)
         guard = kernel.lower(group.guard, cell)
         with kernel.code.when(guard):
             for rule in group.rules:

@@ -27,7 +27,7 @@ class Array:
 
 @dataclass
 class Statement:
-    """`op` is one of: comment, view, let, variable, assign, store, if, for, while, barrier."""
+    """`op` is one of: comment, view, let, variable, assign, store, if, for, while, apart, barrier."""
 
     op: str
     target: Expr | Array | str | None = None
@@ -104,6 +104,11 @@ class Code:
         with self._block(statement.body):
             yield
 
+    def apart(self) -> contextlib.AbstractContextManager[None]:
+        """A block that the CPU gets as a function of its own: LLVM's time grows faster than a function's length."""
+        self._emit(statement := Statement("apart"))
+        return self._block(statement.body)
+
     def otherwise(self) -> contextlib.AbstractContextManager[None]:
         """The other arm of the `when` that has just ended."""
         return self._block(self._blocks[-1][-1].otherwise)
@@ -111,6 +116,9 @@ class Code:
     @contextlib.contextmanager
     def loop(self, name: str, start: Operand, stop: Operand, step: Operand = 1, go: Expr = ex.TRUE) -> Iterator[Expr]:
         """From `start` up to, but without, `stop`; and only while the variable `go` holds."""
+        if ex.wrap(stop) - start is ex.ONE and go is ex.TRUE:
+            yield ex.wrap(start)
+            return
         start, stop, step = self._bind(start), self.let("stop", stop), self._bind(step)
         index = ex.var(self._fresh(name), start.low, max(start.low, stop.high - 1))
         statement = Statement("for", index, (start, stop, step, go))

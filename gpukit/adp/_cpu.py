@@ -1,4 +1,4 @@
-"""The CPU back end: uniform rules as vectors along a diagonal, the others on a list of the cells that pass their guard."""
+"""The CPU back end: uniform rules as vectors along a diagonal, the others on lists of the cells that pass a guard."""
 
 import functools
 import threading
@@ -15,7 +15,7 @@ from gpukit.adp._expr import Expr
 from gpukit.adp._kernel import COUNT, Kernel
 from gpukit.adp._native import compile_native
 from gpukit.adp._pieces import MAX_LENGTH
-from gpukit.adp._plan import Group
+from gpukit.adp._plan import Group, Plan
 from gpukit.adp._storage import LONGEST, OVERRUN, Area, in_memory
 from gpukit.adp._task import Launch, Output, Task
 from gpukit.adp._traceback import STACK_BYTES, trace
@@ -27,7 +27,7 @@ _lock = threading.Lock()
 @dataclass(frozen=True)
 class CpuKernel:
     kernel: Kernel
-    work: Area
+    work_bytes: Expr
     kept: Area
 
     @functools.cached_property
@@ -46,7 +46,7 @@ def generate(task: Task) -> CpuKernel:
     code = kernel.code
     kernel.open(work, kernel.workspace)
     kernel.open(kept, kernel.kept)
-    scratch = code.view("scratch", kernel.workspace, work.size, "i32")  # the list of cells, and later the stack
+    scratch = code.view("scratch", kernel.workspace, work.size, "i32")  # lists of cells, and later the stack
     with code.loop("job", 0, COUNT) as job, kernel.job_scope(job):
         sound = code.variable("sound", ex.TRUE)
         with code.loop("d", 0, cells.last_diagonal(kernel) + 1, go=sound) as diagonal:
@@ -55,7 +55,7 @@ def generate(task: Task) -> CpuKernel:
         if task.traces and task.written:
             with code.when(sound):
                 trace(kernel, task.written, scratch)
-    return CpuKernel(kernel, work, kept)
+    return CpuKernel(kernel, work.size + STACK_BYTES + (LONGEST[0] + 1) * 4 * len(_guards(task.plan)), kept)
 
 
 def run(task: Task, launch: Launch) -> Output:
@@ -66,7 +66,7 @@ def run(task: Task, launch: Launch) -> Output:
     flags, best_sizes = np.zeros(launch.count, np.uint8), np.zeros(shape, np.int32)
     scores = [np.full(shape, number.none, NUMPY_TYPES[number.dtype]) for number in task.numbers]
     marks = np.zeros(launch.tape.size if task.traces else 0, np.uint8)
-    workspace, kept = _aligned(launch.value(built.work.size + STACK_BYTES)), _aligned(launch.value(built.kept.size))
+    workspace, kept = _aligned(launch.value(built.work_bytes)), _aligned(launch.value(built.kept.size))
     required = best_sizes if launch.required is None else launch.required
     arrays = (launch.jobs, launch.tape, required, built.constants, workspace, kept, flags, marks, *scores, best_sizes)
     function(*(array.ctypes.data for array in arrays), *launch.scalars().values())
@@ -91,17 +91,19 @@ def _fill_diagonal(kernel: Kernel, diagonal: Expr, scratch: Array) -> None:
     if plan.rules.measures:
         with code.loop("i", 0, count) as start:
             cells.fill_measures(kernel, kernel.cell([(start, diagonal)]))
+    lists = _list_cells(kernel, diagonal, count, scratch)
     for group in plan.groups:
-        ((left, right),) = group.design.anchors
-        if (left or right) and not plan.windowed:
-            cell = kernel.cell([(ex.ZERO if left else length - diagonal, diagonal)])
-            cells.fill_group(kernel, group, cell, cells.Manner())
+        if _is_single(plan, group):
+            cell = kernel.cell([(ex.ZERO if group.design.anchors[0][0] else length - diagonal, diagonal)])
+            with code.apart():
+                cells.fill_group(kernel, group, cell, cells.Manner())
             continue
-        with code.when(cells.is_needed(kernel, group.design, kernel.cell([(ex.ZERO, diagonal)]))):
+        with code.when(cells.is_needed(kernel, group.design, kernel.cell([(ex.ZERO, diagonal)]))), code.apart():
+            size = cells.narrowed(diagonal, *group.design.sizes[0])
             if group.uniform and len(kernel.numbers) == 1 and kernel.numbers[0].dtype != "i64":
-                _fill_vectors(kernel, group, diagonal, count)
+                _fill_vectors(kernel, group, size, count)
             else:
-                _fill_listed(kernel, group, diagonal, count, scratch)
+                _fill_listed(kernel, group, size, count, lists.get(group.guard))
     wanted = ex.least(count, kernel.windows) if plan.windowed else ex.ONE
     with code.when(ex.compare("le", kernel.scalars["shortest"], diagonal)), code.loop("i", 0, wanted) as start:
         cells.report(kernel, kernel.cell([(start, diagonal)]))
@@ -115,18 +117,47 @@ def _fill_vectors(kernel: Kernel, group: Group, diagonal: Expr, count: Expr) -> 
         kernel.write(rule.name, [(start, diagonal)], cells.settle(kernel, best, ex.least(count - start, lanes)))
 
 
-def _fill_listed(kernel: Kernel, group: Group, diagonal: Expr, count: Expr, listed: Array) -> None:
-    """Listing the cells first takes no branch; a test in the main loop would be mispredicted again and again."""
-    code, total = kernel.code, count
-    if group.guard is not ex.TRUE:
+def _guards(plan: Plan) -> dict[Expr, list[Group]]:
+    guards: dict[Expr, list[Group]] = {}
+    for group in plan.groups:
+        if group.guard is not ex.TRUE and plan.rules.tracks == 1 and not _is_single(plan, group):
+            guards.setdefault(group.guard, []).append(group)
+    return guards
+
+
+def _is_single(plan: Plan, group: Group) -> bool:
+    """Whether only one cell of each diagonal is needed."""
+    return any(group.design.anchors[0]) and not plan.windowed
+
+
+def _list_cells(kernel: Kernel, diagonal: Expr, count: Expr, scratch: Array) -> dict[Expr, tuple[Array, Expr]]:
+    """For each guard, the cells that pass it and their number.
+
+    Listing them takes no branch; a test in the main loop would be mispredicted again and again.
+    """
+    code, lists = kernel.code, {}
+    for number, (guard, groups) in enumerate(_guards(kernel.plan).items()):
+        listed, total = (
+            code.view("listed", scratch, (LONGEST[0] + 1) * number),
+            code.variable("passed", 0, 0, MAX_LENGTH),
+        )
+        needed = ex.some(cells.is_needed(kernel, group.design, kernel.cell([(ex.ZERO, diagonal)])) for group in groups)
+        size = cells.narrowed(diagonal, min(group.design.low for group in groups), MAX_LENGTH)
+        with code.when(needed), code.loop("i", 0, count) as start:
+            code.store(listed, total, start)
+            code.assign(total, total + kernel.lower(guard, kernel.cell([(start, size)])))
+        lists[guard] = listed, total
+    return lists
+
+
+def _fill_listed(kernel: Kernel, group: Group, diagonal: Expr, count: Expr, passed: tuple[Array, Expr] | None) -> None:
+    code = kernel.code
+    if passed:
         with code.loop("i", 0, count, OVERRUN) as start:
             for rule in group.rules:
                 kernel.write(rule.name, [(start, diagonal)], cells.nothing(kernel, rule, OVERRUN))
-        total = code.variable("passed", 0, 0, LONGEST[0].high + 1)
-        with code.loop("i", 0, count) as start:
-            code.store(listed, total, start)
-            code.assign(total, total + kernel.lower(group.guard, kernel.cell([(start, diagonal)])))
-    with code.loop("k", 0, total) as rank:
-        cell = kernel.cell([(rank if total is count else code.let("i", listed.load(rank, 0, MAX_LENGTH)), diagonal)])
+    with code.loop("k", 0, passed[1] if passed else count) as rank:
+        cell = kernel.cell([(code.let("i", passed[0].load(rank, 0, MAX_LENGTH)) if passed else rank, diagonal)])
+        code.let("passes", kernel.lower(group.guard, cell))  # so that all productions share the guard's loads
         for rule in group.rules:
             cells.fill_rule(kernel, rule, cell, cells.Manner(), ex.conjuncts(group.guard))

@@ -71,7 +71,7 @@ def kept_area(task: Task) -> Area:
 
 def listing(task: Task) -> str:
     team = Team("thread", 128) if is_serial(task) else block_team(task, 1023 if task.plan.windowed else 127, HOPPER)
-    kernels = [generate(task, team), *[generate_trace(task)] * task.traces]
+    kernels = [generate(task, team), *([generate_trace(task)] if task.traces else [])]
     return _print_c.HELPERS + "".join(each.program.source.removeprefix(_print_c.HELPERS) for each in kernels)
 
 

@@ -202,8 +202,6 @@ class _Flattener:
         return _Placed(terms[0], (span,), reads=range(first, len(self.reads)))
 
     def _piece(self, placed: _Placed, score: Expr | None = None) -> Any:
-        if isinstance(placed.term, Tracks):
-            return Piece(placed.spans, self.alphabet).tracks
         known = isinstance(placed.term, Nonterminal) and score is not None and len(self.parts) == len(placed.reads) == 1
         return Piece(placed.spans, self.alphabet, score, functools.partial(self._winner, placed) if known else None)
 

@@ -74,7 +74,7 @@ class Kernel:
         """Name the tables of an area, of which `memory` holds several copies."""
         if not area.regions:
             return
-        base = self.code.view("area", memory, operation("mul", copy, area.size, low=0))
+        base = self.code.view("area", memory, ex.ZERO if copy is ex.ZERO else copy * area.size)
         for key, region in area.regions.items():
             name = key if isinstance(key, str) else key.name
             arrays = (

@@ -16,7 +16,7 @@ Bindings = dict[str, Expr]
 Reader = Callable[[Expr, list[Expr]], Expr]  # takes a node that reads the input or a table, and its lowered arguments
 
 _READS = ("letter", "given", "measure", "winner")
-_WORTH_A_BRANCH = 4  # loads in the arms of a choice
+_WORTH_A_BRANCH = 3  # loads in an arm of a choice
 
 
 class Constants:
@@ -59,10 +59,10 @@ def lower(root: Expr, bindings: Mapping[str, Expr], constants: Constants, read: 
         if item.op in ("floordiv", "mod"):
             return _floored(item, *args)
         if item.op == "select":
-            loads = sum(part.op == "load" for part in ex.walk(*args[1:])) - sum(p.op == "load" for p in ex.walk(test))
-            return ex.node(
-                "branch" if loads >= _WORTH_A_BRANCH else "select", args, None, item.kind, item.low, item.high
-            )
+            tested, *arms = ({part for part in ex.walk(arg) if part.op == "load"} for arg in args)
+            # A test of letters is hard to predict, so it must save loads whichever way it goes.
+            costly = (min if tested else max)(len(arm - tested) for arm in arms) >= _WORTH_A_BRANCH
+            return ex.node("branch" if costly else "select", args, None, item.kind, item.low, item.high)
         return _real_operation(item, args) if item.kind == "float" else ex.rebuild(item, args)
 
     return visit(root)

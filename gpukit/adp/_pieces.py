@@ -154,6 +154,8 @@ class Piece(Letter):
         return self._derive(self._span.start, other._span.end)
 
     def __getitem__(self, key: Any) -> Any:
+        if len(self._spans) > 1:
+            return self.tracks[key]
         if not isinstance(key, slice):
             return self._at(key)
         if key.step is not None:
@@ -162,6 +164,8 @@ class Piece(Letter):
         return self._derive(start, self._span.end if key.stop is None else self._position(key.stop))
 
     def __iter__(self) -> Iterator[Letter]:
+        if len(self._spans) > 1:
+            return iter(self.tracks)
         if self._span.size.op != "const":
             raise GrammarError("only a piece of fixed size can be looped over. Use a rule or an adp.Measure.")
         return (self[at] for at in range(self._span.size.data))

@@ -41,6 +41,8 @@ def _statements(body: list[Statement], indent: str) -> Iterator[str]:
         match statement.op, target:
             case "comment", _:
                 yield f"{indent}// {target}"
+            case "apart", _:
+                yield from _statements(statement.body, indent)
             case "barrier", _:
                 yield f"{indent}__syncthreads();"
             case "view", Array() as array if statement.base:

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import struct
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpukit.adp import _expr as ex
@@ -40,29 +41,57 @@ _INTEGER = _Type("i64")
 
 
 def module(code: Code) -> str:
-    return _Printer().module(code)
+    printer, parameters = _Printer([], {}), []
+    for item in code.parameters:
+        if isinstance(item, Expr):
+            printer.constants[item.data] = _Value(_INTEGER, f"%{item.data}")
+        parameters.append(f"ptr noalias %{item.name}" if isinstance(item, Array) else f"i64 %{item.data}")
+    printer.function(f"void @{code.name}", parameters, code.body)
+    return "\n".join([*printer.functions, *printer.declarations, ""])
+
+
+def _names(body: list[Statement]) -> Iterator[str | Array]:
+    """The variables and arrays that some statements mention."""
+    for statement in body:
+        target = statement.target
+        for item in ex.walk(*statement.values, *([target] if isinstance(target, Expr) else [])):
+            if item.op in ("var", "load"):
+                yield item.data if item.op == "var" else item.data[0]
+        yield from (array for array in (target, statement.base) if isinstance(array, Array))
+        yield from _names(statement.body + statement.otherwise)
 
 
 class _Printer:
-    def __init__(self) -> None:
+    """Of one function."""
+
+    def __init__(self, functions: list[str], declarations: dict[str, None]) -> None:
+        self.functions, self.declarations = functions, declarations
         self.lines: list[str] = []
         self.slots: list[str] = []
-        self.declarations: dict[str, None] = {}
         self.constants: dict[str, _Value] = {}
         self.variables: dict[str, _Type] = {}
         self.numbers = itertools.count()
 
-    def module(self, code: Code) -> str:
-        parameters = []
-        for item in code.parameters:
-            if isinstance(item, Array):
-                parameters.append(f"ptr noalias %{item.name}")
-            else:
-                self.constants[item.data] = _Value(_INTEGER, f"%{item.data}")
-                parameters.append(f"i64 %{item.data}")
-        self.block(code.body)
-        head = f'define void @{code.name}({", ".join(parameters)}) nounwind "min-legal-vector-width"="512" {{'
-        return "\n".join([head, *self.slots, *self.lines, "  ret void", "}", *self.declarations, ""])
+    def function(self, head: str, parameters: list[str], body: list[Statement]) -> None:
+        self.block(body)
+        head = f'define {head}({", ".join(parameters)}) noinline nounwind "min-legal-vector-width"="512" {{'
+        self.functions.append("\n".join([head, *self.slots, *self.lines, "  ret void", "}", ""]))
+
+    def outline(self, body: list[Statement]) -> None:
+        inner, parameters, arguments = _Printer(self.functions, self.declarations), [], []
+        for item in dict.fromkeys(_names(body)):
+            if isinstance(item, str) and item in self.constants:
+                inner.constants[item] = self.constants[item]._replace(name=f"%{item}")
+                parameters.append(str(inner.constants[item]))
+                arguments.append(str(self.constants[item]))
+            elif isinstance(item, Array) or item in self.variables:
+                name = item.name if isinstance(item, Array) else item
+                inner.variables |= {name: self.variables[name]} if name in self.variables else {}
+                parameters.append(f"ptr noalias %{name}")
+                arguments.append(f"ptr %{name}")
+        name = f"@part.{len(self.functions)}"
+        inner.function(f"void {name}", parameters, body)
+        self.lines.append(f"  call void {name}({', '.join(arguments)})")
 
     def emit(self, result: _Type, instruction: str) -> _Value:
         value = _Value(result, f"%.{next(self.numbers)}")
@@ -92,6 +121,8 @@ class _Printer:
                     self.assign(index, self.value(values[0]))
                     test = ex.every([ex.node("lt", (index, values[1]), None, "bool"), values[3]])
                     self.repeat(test, [*statement.body, Statement("assign", index, (index + values[2],))])
+                case "apart", _:
+                    self.outline(statement.body)
                 case "while", _:
                     self.repeat(values[0], statement.body)
                 case _:

@@ -88,8 +88,7 @@ def in_memory(wanted: Mapping[Key, tuple[Design, Numbers]], vectors: bool, capac
         offsets = []
         for number in numbers:
             offsets.append(size)
-            entries = operation("mul", region.rows(), region.pitch, low=0) + 2 * OVERRUN
-            size = operation("add", size, _round_up(entries * ITEM_BYTES[number.dtype], 64), low=0)
+            size += _round_up((region.rows() * region.pitch + 2 * OVERRUN) * ITEM_BYTES[number.dtype], 64)
         regions[key] = replace(region, offsets=tuple(offsets))
     return Area(regions, size)
 
@@ -131,4 +130,6 @@ def _pitch(design: Design, vectors: bool, capacity: int | None) -> Expr:
 
 
 def _round_up(value: Expr, unit: int) -> Expr:
+    if value.op == "const":
+        return ex.const(-(-value.data // unit) * unit)
     return operation("quotient", value + (unit - 1), unit, low=0, high=value.high / unit + 1) * unit

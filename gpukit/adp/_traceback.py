@@ -33,7 +33,7 @@ def trace(kernel: Kernel, rules: RuleSet, stack: Array) -> None:
         top = stride(tracer.top, _FRAME)
         rule, *fields = (code.let("popped", stack.load(top + at, 0, MAX_LENGTH)) for at in range(1 + 2 * rules.tracks))
         for number, name in enumerate(tracer.names):
-            with code.when(ex.compare("eq", rule, number)):
+            with code.when(ex.compare("eq", rule, number)), code.apart():
                 tracer.expand(name, list(zip(fields[::2], fields[1::2], strict=True)))
 
 
@@ -53,7 +53,8 @@ class _Tracer:
 
     def expand(self, name: str, place: Place) -> None:
         kernel, code = self.kernel, self.kernel.code
-        cell, wanted = kernel.cell(place), [code.let("wanted", score) for score in kernel.read(name, place)]
+        cell = cells.narrowed_cell(kernel, kernel.cell(place), self.rules.rules[name].sizes)
+        wanted = [code.let("wanted", score) for score in kernel.read(name, place)]
         searching = code.variable("searching", ex.TRUE)
         for production in self.rules.rules[name].productions:
             if any(read.table not in self.names for read in production.reads):
