@@ -17,6 +17,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+from Bio.Align import PairwiseAligner, substitution_matrices
 
 from gpukit.align import Database, Scoring
 from gpukit.device._choice import describe_gpus
@@ -51,7 +52,7 @@ def run(*command):
 
 
 def run_peer(peer, queries, database, folder):
-    """Its time for the queries when they come a second time in one process; its whole process; its top scores."""
+    """Its own "Total time" for the queries, given twice in one process; a whole process's time; its top scores."""
     options = "--dpx", "--uploadFull", "--prefetchDBFile", "--verbose", "--tsv", "--of", folder / "peer.tsv"
     log = run(peer / "align", "--db", database, *options, "--query", queries, "--query", queries)
     cold, warm = map(float, re.findall(r"Total time: (\S+) s", log))
@@ -59,6 +60,13 @@ def run_peer(peer, queries, database, folder):
     with (folder / "peer.tsv").open() as file:
         scores = [int(row["Result score"]) for row in csv.DictReader(file, delimiter="\t")]
     return cold, warm, process, scores
+
+
+def settle(query, subject, score, peer_score):
+    aligner = PairwiseAligner(mode="local", open_gap_score=-11, extend_gap_score=-1)
+    aligner.substitution_matrix = substitution_matrices.load("BLOSUM62")
+    rare = sorted(set(query + subject) - set("ARNDCQEGHILKMFPSTWYV"))
+    print(f"  {score}, the peer {peer_score}, Biopython {aligner.score(query, subject):g}; rare letters: {rare}")
 
 
 def on_gpu(proteins, peer, folder):
@@ -92,6 +100,9 @@ def on_gpu(proteins, peer, folder):
                 f"{1e3 * first:.0f}, {1e3 * peer_first:.0f} | {process:.2f}, {peer_process:.2f} | "
                 f"{same.sum()} of {len(same)}"
             )
+            for place in np.flatnonzero(~same)[:10]:
+                hit = hits[place // 10][place % 10]
+                settle(queries[place // 10], subjects[hit.subject], hit.score, peer_scores[place])
 
 
 def on_cpu(proteins):

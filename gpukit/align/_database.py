@@ -56,7 +56,7 @@ class Database:
             self._packed = PackedDatabase.pack(given, [*map(str, given.names or range(len(given)))])
         self._subjects = self._packed.subjects(source)
         self._default = default_scoring(self._subjects)
-        self._teams: dict[bool, Team] = {}
+        self._teams: dict[tuple[bool, int], Team] = {}  # by processor and process: threads do not survive a fork
         self._lock = threading.Lock()
 
     def __len__(self) -> int:
@@ -122,10 +122,10 @@ class Database:
         for rows in batches(queries.lengths + top * _HIT_LETTERS, ROUND_LETTERS):
             strands = Strands.of(queries.part(rows), scoring.nucleotide)
             with self._lock:
-                if on_gpu not in self._teams:
+                if (key := (on_gpu, os.getpid())) not in self._teams:
                     members = gpu_members(self._memory) if on_gpu else cpu_members(self._memory, self._threads)
-                    self._teams[on_gpu] = Team(members, self._subjects, self._packed.indices, strands, scoring._costs)
-            yield rows, strands, self._teams[on_gpu]
+                    self._teams[key] = Team(members, self._subjects, self._packed.indices, strands, scoring._costs)
+            yield rows, strands, self._teams[key]
 
 
 def _positive(name: str, value: int) -> int:

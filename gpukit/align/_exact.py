@@ -14,10 +14,10 @@ PIECE = 16_384  # a longer target is cut, so that its pieces run side by side
 
 
 def cut_long(
-    lengths: NDArray[np.int64], overlap: NDArray[np.int64]
+    lengths: NDArray[np.int64], overlap: NDArray[np.int64], piece: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:
     """Pieces such that each stretch of `overlap` letters lies whole in one: each one's sequence, start and length."""
-    strides = np.maximum(PIECE, 4 * overlap)
+    strides = np.maximum(piece, 4 * overlap)
     counts = np.maximum(1, -((overlap - lengths) // strides))
     owners = np.repeat(np.arange(len(lengths)), counts)
     starts = (np.arange(len(owners)) - starts_of(counts)[owners]) * strides[owners]
@@ -78,7 +78,7 @@ def _uncut_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDAr
 
 def _best_pieces(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> tuple[Pairs, NDArray[np.int32]]:
     """Each pair with the first piece of its target that reaches the best score, and that score."""
-    owners, starts, lengths = cut_long(pairs.spans[:, 3], overlaps(pairs.spans[:, 1], costs, mode))
+    owners, starts, lengths = cut_long(pairs.spans[:, 3], overlaps(pairs.spans[:, 1], costs, mode), PIECE)
     pieces = pairs.select(owners)
     pieces.spans[:, 2] += starts
     pieces.spans[:, 3] = lengths

@@ -15,7 +15,7 @@ from gpukit.align._sequences import Sequences, in_batches, read_sequences
 from gpukit.align._share import Advance, no_progress
 from gpukit.formats._fasta import FastaRecord, read_fasta
 
-PAIR_HEADER = "query\ttarget\tscore\tquery_start\tquery_end\ttarget_start\ttarget_end\tcigar\n"
+_PAIR_HEADER = "query\ttarget\tscore\tquery_start\tquery_end\ttarget_start\ttarget_end\tcigar\n"
 
 _TELLING_LETTERS = 50  # a shorter peptide may look like nucleotides by chance
 
@@ -32,7 +32,9 @@ def write_pairs(
     progress: Advance,
 ) -> None:
     """Record i of one file against record i of the other. `choose_scoring` is told if they start as nucleotides."""
-    header, scoring = PAIR_HEADER, None
+    if paths == (Path("-"), Path("-")):
+        raise InputError("Only one of the two files can be standard input.")
+    header, scoring = _PAIR_HEADER, None
     for batch in in_batches(_record_pairs(*paths), lambda pair: len(pair[0].sequence) + len(pair[1].sequence)):
         queries, targets = (
             Sequences.from_records([pair[side] for pair in batch], path, threads) for side, path in enumerate(paths)

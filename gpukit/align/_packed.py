@@ -1,5 +1,6 @@
 """A database as searches read it: encoded, longest subject first, in one file that is mapped into memory."""
 
+import contextlib
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -49,7 +50,7 @@ class PackedDatabase:
     @classmethod
     def read(cls, path: Path, threads: int | None = None) -> "PackedDatabase":
         """From a packed file or from FASTA."""
-        if not is_packed(path):
+        if not _is_packed(path):
             return cls.pack(*read_sequences(path, threads))
         try:
             self = _store.load(cls, path)
@@ -93,8 +94,9 @@ class Names(Sequence[str]):
         return [*map(self._packed.name, chosen)] if isinstance(at, slice) else self._packed.name(chosen)
 
 
-def is_packed(path: Path) -> bool:
-    if not path.is_file():  # looking into a pipe would use up its start
-        return False
-    with path.open("rb") as file:
-        return file.read(len(_MAGIC)) == _MAGIC
+def _is_packed(path: Path) -> bool:
+    with contextlib.suppress(OSError):  # reading it as FASTA will name the problem
+        if path.is_file():  # looking into a pipe would use up its start
+            with path.open("rb") as file:
+                return file.read(len(_MAGIC)) == _MAGIC
+    return False

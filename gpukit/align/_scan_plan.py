@@ -53,7 +53,7 @@ def narrow_launches(
         slow, long = (max(first, longer_than(lengths, limit)) for limit in (path, _LONG_SUBJECT))
         for start, stop in itertools.pairwise(sorted({first, slow, max(slow, long), len(lengths)})):
             widest = SCAN_QUICK if start < slow else SCAN_BULK
-            spare = allowance / (float(lengths[start:stop].sum()) * jobs.shape[1])
+            spare = allowance / (min(letters, float(lengths[start]) * (stop - start)) * jobs.shape[1])
             for shape, members in _shapes(jobs, widest, spare):
                 yield Launch(packing, shape, members, slice(start, stop), int(lengths[start]))
 

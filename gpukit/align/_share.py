@@ -23,6 +23,7 @@ Advance = Callable[[float], None]  # told the cells just done
 BATCH_BYTES = 1 << 28
 SUBJECT_BYTES = 24  # beside its letters: its row in the table, its index and one mark
 _MOST_WORKING_BYTES = 1 << 33
+_LEAST_PIECES = 256  # few subjects, such as one small genome, would leave most lanes idle
 
 
 def no_progress(cells: float) -> None:
@@ -55,11 +56,12 @@ class Batch:
 
     def cut(self, strands: Strands, costs: Costs) -> tuple[int, Stretches]:
         """How many subjects are long enough to be scanned in pieces, and those pieces."""
-        if self.subjects.longest <= PIECE:
+        piece = min(PIECE, len(self.subjects.codes) // _LEAST_PIECES)
+        if self.subjects.longest <= piece or not can_cut(costs, LOCAL):
             return 0, Stretches._make(column[:0] for column in self.whole)
-        overlap = int(overlaps(strands.lengths, costs, LOCAL).max()) if can_cut(costs, LOCAL) else 2**31
-        long = self.whole.lengths[: longer_than(self.whole.lengths, PIECE + overlap)]
-        owners, starts, lengths = cut_long(long, np.full(len(long), overlap))
+        overlap = int(overlaps(strands.lengths, costs, LOCAL).max())
+        long = self.whole.lengths[: longer_than(self.whole.lengths, piece + overlap)]
+        owners, starts, lengths = cut_long(long, np.full(len(long), overlap), piece)
         order = np.argsort(-lengths, kind="stable")
         return len(long), Stretches((self.whole.starts[owners] + starts)[order], lengths[order], owners[order])
 

@@ -79,8 +79,7 @@ class Mirror:
             import cupy
 
             host = np.ascontiguousarray(self._host)
-            self._device = cupy.empty(host.shape, host.dtype)
-            self._device.set(host)
+            self._device = cupy.asarray(host)  # through pinned memory, unlike `set`
             with _lock:
                 for transfers in _watchers:
                     transfers.to_device[self._label] += host.nbytes

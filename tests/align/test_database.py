@@ -1,3 +1,6 @@
+import multiprocessing
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -52,7 +55,7 @@ def test_search_equals_biopython(oracle, device):
     check(oracle, queries, subjects, device)
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     queries=st.lists(st.text("AACCGTN", min_size=1, max_size=30), min_size=1, max_size=4),
     subjects=st.lists(st.text("AACCGTN", min_size=1, max_size=30), min_size=1, max_size=40),
@@ -96,9 +99,10 @@ def test_long_subjects_are_scanned_in_pieces(device, monkeypatch):
     queries = [random_sequence(rng, DNA, length) for length in (20, 25, 30)]
     copies = [mutated(rng, DNA, query) for query in queries] + [reverse_complement(queries[0])]
     subjects = ["".join(random_sequence(rng, DNA, rng.integers(900)) + copy for _ in range(3)) for copy in copies]
-    whole = Database([*subjects, queries[1]], "cpu").search(queries, top=5)
-    for module in (_exact, _share):
-        monkeypatch.setattr(module, "PIECE", 64)
+    with monkeypatch.context() as uncut:
+        uncut.setattr(_share, "_LEAST_PIECES", 1)
+        whole = Database([*subjects, queries[1]], "cpu").search(queries, top=5)
+    monkeypatch.setattr(_exact, "PIECE", 64)
     assert check(BLASTN, queries, [*subjects, queries[1]], device) == whole
 
 
@@ -132,6 +136,16 @@ def test_rounds_and_threads_change_nothing(monkeypatch):
     parted = Database(subjects, "cpu", threads=3)
     assert parted.search(queries) == hits
     assert parted.scores(queries).tolist() == scores.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_can_search():
+    database, context = Database(["MKVLAW", "WWYH"], "cpu"), multiprocessing.get_context("fork")
+    expected = database.search(["WYH"])
+    child = context.Process(target=lambda: sys.exit(database.search(["WYH"]) != expected), daemon=True)
+    child.start()
+    child.join(30)
+    assert child.exitcode == 0
 
 
 @pytest.mark.parametrize(

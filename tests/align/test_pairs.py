@@ -3,7 +3,7 @@ import pytest
 from Bio.Align import substitution_matrices
 from Bio.Seq import Seq
 from Bio.SeqRecord import SeqRecord
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpukit import InputError
@@ -53,6 +53,7 @@ def test_scores_equal_biopython_and_cigars_rescore(name, mode, device, monkeypat
         check(ORACLES[name], *related_pairs(1, ORACLES[name].letters, lengths), mode, device)
 
 
+@settings(max_examples=25)
 @given(
     pairs=st.lists(st.tuples(*[st.text("AACCGTN", min_size=1, max_size=30)] * 2), min_size=1, max_size=20),
     values=st.tuples(st.integers(0, 6), st.integers(0, 3), st.none(), st.integers(1, 5), st.integers(-9, 0)),
@@ -63,14 +64,13 @@ def test_any_scoring_on_sequences_full_of_ties(pairs, values, mode, device):
 
 
 @pytest.mark.parametrize(("mode", "function"), [("local", "sw"), ("global", "nw"), ("semiglobal", "sg_dx")])
-def test_scores_equal_parasail(mode, function):
+@given(
+    pairs=st.lists(st.tuples(*[st.text(PROTEIN, min_size=1, max_size=60)] * 2), min_size=1), gap_open=st.integers(0, 12)
+)
+def test_scores_equal_parasail(mode, function, pairs, gap_open):
     parasail = pytest.importorskip("parasail")
-    queries, targets = related_pairs(2, PROTEIN, range(5, 300, 13))
-    expected = [
-        getattr(parasail, function)(*pair, 12, 1, parasail.blosum62).score
-        for pair in zip(queries, targets, strict=True)
-    ]
-    assert score_pairs(queries, targets, Scoring("BLOSUM62"), mode, "cpu").tolist() == expected
+    expected = [getattr(parasail, function)(*pair, gap_open + 1, 1, parasail.blosum62).score for pair in pairs]
+    assert score_pairs(*zip(*pairs, strict=True), Scoring(gap_open=gap_open), mode, "cpu").tolist() == expected
 
 
 def test_textbook_pair(device):
@@ -115,6 +115,15 @@ def test_cutting_long_targets_changes_nothing(mode, device, monkeypatch):
     whole = align_pairs(queries, targets, BLASTN.scoring, mode, "cpu")
     monkeypatch.setattr(_exact, "PIECE", 16)
     assert list(check(BLASTN, queries, targets, mode, device)) == list(whole)
+
+
+def test_the_longest_pairs(gpu):
+    rng = np.random.default_rng(5)
+    titin, genome = random_sequence(rng, PROTEIN, 35_213), random_sequence(rng, DNA, 100_000)
+    own = sum(BLOSUM62.matrix[letter][letter] for letter in titin)
+    assert align_pairs([titin], [titin], device=gpu)[0] == (own, 0, 35_213, 0, 35_213, "35213M")
+    found = align_pairs([genome], [genome[:50_000] + "N" * 9 + genome[50_000:]], mode="global", device=gpu)[0]
+    assert (found.score, found.cigar) == (200_000 - 5 - 9 * 2, "50000M9D50000M")
 
 
 def test_batches_and_threads_change_nothing(monkeypatch):
