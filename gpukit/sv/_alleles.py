@@ -12,9 +12,10 @@ from gpukit.reads._alignments import open_alignments
 from gpukit.reads._flags import FIRST, REVERSE, SUPPLEMENTARY, UNMAPPED
 from gpukit.reads._header import match_reference
 from gpukit.reads._records import Records
-from gpukit.sv._evidence import ByName, Reads, is_anchor, is_discordant, read_rows
-from gpukit.sv._junction import LEFT, Genome, Junction
+from gpukit.sv._evidence import ByName, Reads, is_anchor, read_rows
+from gpukit.sv._junction import LEFT, RIGHT, Genome, Junction
 from gpukit.sv._library import is_counted, opens_fragment
+from gpukit.sv._repeats import LengthVote, vote_by_length
 from gpukit.sv._settings import Settings
 from gpukit.sv._sites import local_depth
 from gpukit.sv._survey import Survey, contig_spans
@@ -22,7 +23,9 @@ from gpukit.sv._words import MISMATCH, UNKNOWN, Int64s, Packed, find_matches, ra
 
 MARGIN = 6  # bases that a read needs past a break, and the score by which one allele must beat the other
 VARIANT, FIRST_END, SECOND_END, INSERTED, PAST_FIRST, PAST_SECOND = range(TARGETS := 6)
+FEW_INSERTED = 25
 _FRAGMENT_MARGIN = 15  # a mapper clips a shorter overhang, or forces it onto the reference
+_TARGET_SITE = 16
 _PROBE_WORD = 20
 _ENOUGH_DEPTH = 500  # of deeper reads a share is realigned, chosen by name
 _NAME_CLASSES = 1 << 20
@@ -52,6 +55,7 @@ class Alleles:
     tandem: NDArray[np.bool_]
     share: NDArray[np.float64]  # of the reads that are tried
     spanning: Int64s  # concordant fragments over either end
+    by_length: list[LengthVote]  # of a junction between repeats
     opposite: Int64s  # reads past the first end that point back at it, and whose mates are elsewhere
 
 
@@ -87,7 +91,7 @@ def cut_alleles(
     threads: int | None,
 ) -> Iterator[Alleles]:
     collector = _Collector(survey, genome, junctions, settings)
-    mapped, mapped_reads, spanning = collector.from_file(path, threads)
+    mapped, mapped_reads, spanning, by_length = collector.from_file(path, threads)
     odd, mates, opposite = collector.from_evidence()
     edges = np.linspace(0, len(junctions), shards + 1).astype(int).tolist()
     for part in map(slice, edges[:-1], edges[1:]):
@@ -110,6 +114,7 @@ def cut_alleles(
             tandem=np.array([junction.tandem for junction in junctions[part]], np.bool_),
             share=collector.share[part],
             spanning=spanning[part],
+            by_length=by_length[part],
             opposite=opposite[part],
         )
 
@@ -120,10 +125,15 @@ class _Collector:
         rows = []
         for index, junction in enumerate(junctions):
             for end, view in enumerate(junction.views()):
-                first = view.first.moved(view.uncertainty // 2)
+                first = view.first.moved(min(view.uncertainty // 2, genome.room(view.first)))
                 offsets = genome.offset(first), genome.offset(first.moved(view.homology))
                 rows.append((*sorted(offsets), first.side, index, end))
         self._breaks = _Breaks(*np.array(sorted(rows), np.int64).reshape(-1, 5).T)
+        self._repeats = np.full((2, len(junctions)), -1)  # both copies of a junction's direct repeat, and a margin
+        for index, junction in enumerate(junctions):
+            if junction.between_repeats:
+                edges = [genome.offset(view.first.moved(on)) for view in junction.views() for on in (0, view.homology)]
+                self._repeats[:, index] = min(edges) - _FRAGMENT_MARGIN, max(edges) + _FRAGMENT_MARGIN
         depth = np.full(len(junctions), np.inf)
         np.minimum.at(depth, self._breaks.junction, local_depth(survey, genome, self._breaks.low))
         enough = max(_ENOUGH_DEPTH, 50 / max(settings.min_allele_fraction, 1e-4))
@@ -140,45 +150,69 @@ class _Collector:
                 inserted = inserted[:flank] + b"N" * _PROBE_WORD + (inserted[-flank:] if beyond else b"")
             targets[VARIANT] = genome.kept(junction.first, flank) + inserted + beyond
             targets[FIRST_END] = genome.kept(junction.first, flank) + genome.lost(junction.first, onward)
-            targets[INSERTED] = inserted
+            # A few untemplated bases do not tell this junction from another at the same break: a read must pass them.
+            halves = inserted + beyond + b"N" + genome.kept(junction.first, flank) + inserted
+            targets[INSERTED] = halves if beyond and 0 < len(inserted) <= FEW_INSERTED else inserted
             if junction.second is not None:
                 targets[SECOND_END] = genome.kept(junction.second, onward) + genome.lost(junction.second, flank)
         for index, view in enumerate(junction.views() if library.paired else ()):
             targets[PAST_FIRST + index] = genome.across(view, library.longest)[: library.longest]
         return targets
 
-    def from_file(self, path: Path, threads: int | None) -> tuple[Trials, Packed, Int64s]:
-        """The reads that were mapped to a break, and the number of concordant fragments over each."""
-        breaks, library, reference = self._breaks, self._survey.library, self._genome.reference
-        spanning = np.zeros((len(self._junctions), 2), np.int64)
-        trials, sequences, count = [], [], 0
+    def from_file(self, path: Path, threads: int | None) -> tuple[Trials, Packed, Int64s, list[LengthVote]]:
+        """The reads that were mapped to a break, and what the fragments over each tell."""
+        reference, spanning = self._genome.reference, np.zeros((len(self._junctions), 2), np.int64)
+        trials, sequences, sizes, count = [], [], [np.empty((2, 0), np.int64)], 0
 
-        def select(records: Records) -> tuple[Trials, Packed, Int64s]:
-            offsets = spans[records.contig, 0]
-            starts, counted = offsets + records.start, np.flatnonzero(is_counted(records))
-            rows, at = breaks.touched(starts[counted] - MARGIN, (offsets + records.end)[counted] + MARGIN)
-            tried = self._is_tried(records.name_hash[counted[rows]], breaks.junction[at])
-            used, rows = np.unique(counted[rows[tried]], return_inverse=True)
-            reads, bases = read_rows(records, records.details(), used, library, spans)
-            at = at[tried]
-            # A read that is clipped soon after the break has met another junction, as beside a target-site duplication.
-            reach = [np.where(clip[rows] > 0, 4 * MARGIN, 0) for clip in (reads.left_clip, reads.right_clip)]
-            across = breaks.spanned(at, reads.start[rows] + reach[0], reads.end[rows] - reach[1], MARGIN)
-            found = _trials(reads, rows, breaks.junction[at], np.where(across, breaks.end[at], -1))
-
-            opens = np.flatnonzero(opens_fragment(records) & ~is_discordant(records, library) & library.paired)
-            starts, ends = starts[opens], starts[opens] + records.template_length[opens]
-            rows, at = breaks.touched(starts, ends)
-            return found, bases, at[breaks.spanned(at, starts[rows], ends[rows], _FRAGMENT_MARGIN)]
+        def select(records: Records) -> tuple[Trials, Packed, Int64s, Int64s]:
+            return *self._reads_at_breaks(records, spans), *self._fragments_over_breaks(records, spans)
 
         with open_alignments(path, reference.path, threads) as alignments:
             spans = contig_spans(match_reference(alignments.header, reference), reference)
-            for found, bases, covered in alignments.scan(select) if self._junctions else ():
+            for found, bases, covered, over_repeats in alignments.scan(select) if self._junctions else ():
                 trials.append(found._replace(read=found.read + count))
                 sequences.append(bases)
+                sizes.append(over_repeats)
                 count += bases.size
-                np.add.at(spanning, (breaks.junction[covered], breaks.end[covered]), 1)
-        return _joined(trials), Packed.joined(sequences), spanning
+                np.add.at(spanning, (self._breaks.junction[covered], self._breaks.end[covered]), 1)
+        return _joined(trials), Packed.joined(sequences), spanning, list(self._length_votes(*np.hstack(sizes)))
+
+    def _reads_at_breaks(self, records: Records, spans: Int64s) -> tuple[Trials, Packed]:
+        breaks, counted = self._breaks, np.flatnonzero(is_counted(records))
+        offsets = spans[records.contig[counted], 0]
+        rows, at = breaks.touched(offsets + records.start[counted] - MARGIN, offsets + records.end[counted] + MARGIN)
+        tried = self._is_tried(records.name_hash[counted[rows]], breaks.junction[at])
+        used, rows = np.unique(counted[rows[tried]], return_inverse=True)
+        reads, bases = read_rows(records, details := records.details(), used, self._survey.library, spans)
+        at = at[tried]
+        # A read from the other side of a target-site duplication starts a little before the break.
+        least = min(_TARGET_SITE, self._survey.library.read_length // 4) - MARGIN
+        left, right = (
+            np.where(clip[used[rows]] > 0, _TARGET_SITE + MARGIN, least * (breaks.side[at] == side))
+            for clip, side in ((details.left_clip, LEFT), (details.right_clip, RIGHT))
+        )
+        across = breaks.spanned(at, reads.start[rows] + left, reads.end[rows] - right, MARGIN)
+        return _trials(reads, rows, breaks.junction[at], np.where(across, breaks.end[at], -1)), bases
+
+    def _fragments_over_breaks(self, records: Records, spans: Int64s) -> tuple[Int64s, Int64s]:
+        """The breaks that concordant fragments cover; and the junction and size of any over direct repeats."""
+        breaks, library = self._breaks, self._survey.library
+        opens = np.flatnonzero(opens_fragment(records) & library.paired)
+        starts, sizes = spans[records.contig[opens], 0] + records.start[opens], records.template_length[opens]
+        rows, at = breaks.touched(starts, starts + sizes)
+        starts, sizes, junctions = starts[rows], sizes[rows], breaks.junction[at]
+        covers = breaks.spanned(at, starts, starts + sizes, _FRAGMENT_MARGIN) & (sizes <= library.longest)
+        low, high = self._repeats[:, junctions]
+        over = (breaks.end[at] == 0) & (starts <= low) & (starts + sizes >= high)
+        return at[covers], np.stack([junctions[over], sizes[over]])
+
+    def _length_votes(self, junctions: Int64s, sizes: Int64s) -> Iterator[LengthVote]:
+        order, survey = np.lexsort((sizes, junctions)), self._survey
+        firsts = junctions[order].searchsorted(np.arange(len(self._junctions) + 1)).tolist()
+        for index, junction in enumerate(self._junctions):
+            own, (low, high) = sizes[order[firsts[index] : firsts[index + 1]]], self._repeats[:, index].tolist()
+            usual = survey.fragment_counts[: survey.library.longest]
+            yield vote_by_length(own, high - low, junction.gap or 0, usual) if len(own) else LengthVote(0, 0, 0)
 
     def from_evidence(self) -> tuple[Trials, Trials, Int64s]:
         """Reads that may cross a break though they were mapped elsewhere or not at all, and the mates of anchors."""

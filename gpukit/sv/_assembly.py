@@ -3,14 +3,23 @@
 A read's vote grows with its overlap, so a repeat is crossed correctly wherever one read spans it.
 """
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukit.device._jit import inline, jit
-from gpukit.formats._reference import reverse_complement
 from gpukit.sv._words import UNKNOWN, Bases, Int64s, Packed, index_words, push, slot_of
 
+_TRUST = 16
 _FREE = -(1 << 40)
 _LETTERS = np.frombuffer(b"ACTG", np.uint8)  # by bits 1 and 2 of their ASCII codes
+
+
+class Grown(NamedTuple):
+    bases: bytes
+    reads: Int64s  # those that it holds
+    depth: Int64s  # how many of them agree with each base
 
 
 class Pool:
@@ -21,19 +30,24 @@ class Pool:
         self._words = index_words(self._reads, word_size, stride)
         self._rules = (word_size, min_overlap)
         self._starts = np.full(self._reads.size, _FREE)
+        self._even = np.ones(self._reads.size, np.int64)
         self._placed = np.empty(self._reads.size, np.int64)
 
-    def grow(self, seed: bytes, bases: int) -> tuple[bytes, Int64s]:
-        """The seed, corrected and made longer by up to `bases` at its end, and the reads that it then holds."""
-        contig = np.frombuffer(bytearray(seed.ljust(len(seed) + bases, b"N")), np.uint8)
-        length, count = _grow(contig, len(seed), *self._reads, *self._words, *self._rules, self._starts, self._placed)
-        placed = self._placed[:count]
-        return contig[:length].tobytes(), np.minimum(placed, 2 * self._count - 1 - placed)
+    def grow(self, seed: bytes, bases: int, trusted: NDArray[np.bool_] | None = None) -> Grown:
+        """The seed, corrected and made longer by up to `bases` at its end.
 
-    def grow_both_ways(self, seed: bytes, bases: int) -> tuple[bytes, Int64s]:
-        contig, _ = self.grow(seed, bases)
-        contig, reads = self.grow(reverse_complement(contig), bases)
-        return reverse_complement(contig), reads
+        `trusted` reads are known to belong to the seed's side, so they lead the way out of a repeat.
+        """
+        weights = self._even if trusted is None else np.where(np.append(trusted, trusted[::-1]), _TRUST, 1)
+        contig = np.frombuffer(bytearray(seed.ljust(len(seed) + bases, b"N")), np.uint8)
+        votes = np.zeros((len(contig), 4), np.int64)
+        length, count = _grow(
+            contig, len(seed), *self._reads, *self._words, *self._rules, weights, self._starts, self._placed, votes
+        )
+        placed = self._placed[:count]
+        return Grown(
+            contig[:length].tobytes(), np.minimum(placed, 2 * self._count - 1 - placed), votes[:length].max(axis=1)
+        )
 
 
 @inline
@@ -68,11 +82,12 @@ def _grow(
     places: Int64s,
     size: int,
     min_overlap: int,
+    weights: Int64s,
     starts: Int64s,
     placed: Int64s,
+    votes: Int64s,
 ) -> tuple[int, int]:
     """The new length and the number of reads now listed in `placed`. `starts` is left all free, as it came."""
-    votes = np.zeros((len(contig), 4), np.int64)
     wrong = np.empty(len(placed), np.int32)
     count = done = word = known = 0  # placed[done:count] may still reach the contig's end
     for end in range(1, len(contig) + 1):
@@ -85,7 +100,7 @@ def _grow(
                     placed[index], placed[done] = placed[done], read
                     done += 1
                 elif bases[at] != UNKNOWN:
-                    ballot[(bases[at] >> 1) & 3] += (overlap * overlap) >> min(wrong[read], 8)
+                    ballot[(bases[at] >> 1) & 3] += (weights[read] * overlap * overlap) >> min(wrong[read], 8)
                 index += 1
             winner = 0
             for letter in range(4):

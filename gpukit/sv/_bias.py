@@ -1,6 +1,7 @@
 """The depth that each bin would have at the normal copy number: the level, GC bias and the replication slope."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,7 +83,7 @@ def _running_median(values: Floats, size: int) -> NDArray[np.float64]:
     return medians
 
 
-def _gc_curve(depth: Floats, bases: Floats, level: float, read_length: int) -> NDArray[np.float32]:
+def _gc_curve(depth: NDArray[Any], bases: NDArray[Any], level: float, read_length: int) -> NDArray[np.float32]:
     """Relative depth by GC percentage: a local line through the logarithms, which widens where reads are few."""
     reads, percent = bases * level / max(read_length, 1), np.arange(101)
     seen = np.flatnonzero((depth > 0) & (reads > 0))
@@ -104,7 +105,8 @@ def _gc_curve(depth: Floats, bases: Floats, level: float, read_length: int) -> N
 
 def _tent(count: int, origin: float) -> NDArray[np.float64]:
     """From 1/2 at the origin, a share of the way round a circle, straight down to -1/2 opposite it."""
-    return 2 * np.abs(((np.arange(count) + 0.5) / count - origin) % 1 - 0.5) - 0.5
+    tent: NDArray[np.float64] = 2 * np.abs(((np.arange(count) + 0.5) / count - origin) % 1 - 0.5) - 0.5
+    return tent
 
 
 def _replication_slope(ratio: Floats) -> tuple[float, float]:

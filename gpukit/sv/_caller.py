@@ -18,7 +18,7 @@ from gpukit.sv._junction import Genome
 from gpukit.sv._results import Results
 from gpukit.sv._settings import Settings
 from gpukit.sv._sharding import shard_count
-from gpukit.sv._support import count_support
+from gpukit.sv._support import Support, count_support
 from gpukit.sv._survey import take_survey
 from gpukit.sv._verify import verify_candidates
 
@@ -46,14 +46,15 @@ def call_variants(
             match_reference(opened.header, genome.reference)
             name = next(iter(opened.header.samples), None) or given.stem
         files[f"{name}_control" if name in files else name] = path
-    name, control_name = [*files, None][:2]
+    name, *others = files
+    control_name = others[0] if others else None
 
     surveys, copy_numbers, junctions = {}, {}, {}
     for own, path in files.items():
         surveys[own] = take_survey(path, genome.reference, settings, None, scratch, threads)
         advance(1)
     for own, survey in surveys.items():
-        other = surveys[control_name] if control_name not in (None, own) else None
+        other = surveys[control_name] if control_name and own == name else None
         copy_numbers[own] = measure_copy_number(survey, other, genome.reference, settings, None, device, threads)
         advance(1)
         candidates = find_candidates(survey, copy_numbers[own].flagged, genome, settings, threads)
@@ -61,7 +62,7 @@ def call_variants(
         advance(1)
     samples, cohort, shards = [], distinct(junctions.values()), shard_count(len(genome.reference.bases))
     for own, path in files.items():
-        supports = {}
+        supports: dict[str, Support] = {}
         for alleles in cut_alleles(path, surveys[own], genome, cohort, settings, shards, threads):
             supports |= count_support(alleles, device, threads).by_key
         samples.append(

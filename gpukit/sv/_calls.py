@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from gpukit.sv._artefacts import is_inconsistent, is_paralogue
 from gpukit.sv._copy_number import CopyNumber
 from gpukit.sv._depth_events import depth_events
 from gpukit.sv._depth_model import Ratio
@@ -10,6 +11,7 @@ from gpukit.sv._event import Event
 from gpukit.sv._events import Merger
 from gpukit.sv._genotypes import MAX_QUALITY, Counts, Genotype, count_alleles, genotype_of
 from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._rivals import superseded
 from gpukit.sv._segments import least_change
 from gpukit.sv._settings import Settings
 from gpukit.sv._support import Support
@@ -17,10 +19,13 @@ from gpukit.sv._survey import Survey
 
 FILTERS = {
     "Unconfirmed": "Smith-Waterman found no junction in the assembled reads",
-    "LowSupport": "Fewer fragments than min_support hold the variant allele; twice that is asked of pairs alone",
+    "LowSupport": "Fewer fragments than min_support hold the variant allele; twice that unless a read shows both ends",
     "LowFraction": "The allele fraction is below min_allele_fraction",
     "OneSided": "Reads leave the reference for unknown or repeated sequence, and nothing shows a way back",
     "Repeat": "One end lies in a repeat, and nothing tells its copies apart",
+    "Paralogue": "The reads differ from the reference beside the break, as do those of a copy that it lacks",
+    "Inconsistent": "Split reads lack the discordant pairs that this library would give with them, or the reverse",
+    "Superseded": "A better call explains the same reads",
     "WeakDepth": "Only depth shows the event, and too few bases or too uneven a depth to be sure",
     "InControl": "The sample's control has the event too",
 }
@@ -72,6 +77,11 @@ class Judge:
         model, library = sample.copy_number.model, sample.survey.library
         events = Merger(self.genome, sample.supports, library, model, self.settings).events(sample.junctions)
         calls = [self._call(event, sample) for event in events]
+        passed = sorted((call for call in calls if not call.filters), key=lambda call: _rank(call, sample))
+        for call, beaten in zip(
+            passed, superseded((call.event for call in passed), self.genome, library.reach), strict=True
+        ):
+            call.filters.extend(["Superseded"] * beaten)
         sure = [call.event for call in calls if not call.filters]
         calls += [
             self._call(event, sample) for event in depth_events(sample.copy_number.stretches, sure, model, self.genome)
@@ -102,19 +112,31 @@ class Judge:
 
     def _call(self, event: Event, sample: Sample) -> Call:
         finding = self.finding(event, sample)
-        filters = self._junction_filters(event, finding) if event.sides else self._depth_filters(finding, sample)
+        filters = (
+            self._junction_filters(event, finding, sample) if event.sides else self._depth_filters(finding, sample)
+        )
         return Call(event, finding if filters else self.finding(event, sample, called=True), filters)
 
-    def _junction_filters(self, event: Event, finding: Finding) -> list[str]:
-        junctions, counts = [side.junction for side in event.sides], finding.counts
+    def _junction_filters(self, event: Event, finding: Finding, sample: Sample) -> list[str]:
+        junctions, counts, library = [side.junction for side in event.sides], finding.counts, sample.survey.library
         unplaced = event.kind != "INS" and any(junction.repeat and not junction.resolved for junction in junctions)
         lone = event.kind == "BND" and len(junctions) == 1 and (unplaced or junctions[0].second is None)
+        # Stray clips and chimeras agree more easily where no read shows both ends of a junction.
+        placed = counts.split >= min(2, self.settings.min_support) and any(
+            junction.second and not junction.uncertainty for junction in junctions
+        )
+        weak = counts.split + counts.pairs < self.settings.min_support * (1 if placed else 2)
+        if junctions[0].inferred:
+            weak = not sample.supports[event.sides[0].key].by_length.variant
         fails = {
             "Unconfirmed": not all(junction.confirmed for junction in junctions),
-            "LowSupport": counts.split + counts.pairs < self.settings.min_support * (1 if counts.split else 2),
+            "LowSupport": weak,
             "LowFraction": counts.fraction < self.settings.min_allele_fraction and counts.reference > 0,
             "OneSided": lone,
             "Repeat": unplaced and not lone,
+            "Paralogue": is_paralogue(event, counts, library),
+            "Inconsistent": not Call(event, finding, []).depth_agrees
+            and is_inconsistent(event, counts, sample.supports, library),
         }
         return [name for name, failed in fails.items() if failed]
 
@@ -139,3 +161,13 @@ class Judge:
 
     def _ploidy(self, event: Event) -> int:
         return self.settings.ploidy_of(self.genome.reference.names[event.contig])
+
+
+def _rank(call: Call, sample: Sample) -> tuple[object, ...]:
+    """Junctions that reads show whole go first."""
+    event, counts = call.event, call.finding.counts
+    support, junction = sample.supports[event.sides[0].key], event.sides[0].junction
+    if junction.inferred:
+        return 1, -support.by_length.quality - 10 * (support.split - min(support.reference_reads)), event.order
+    whole = event.precise and (len(event.sides) == 2 or junction.closed)
+    return 0 if whole else 2 if event.precise else 3, -counts.split - counts.pairs, event.order

@@ -9,11 +9,13 @@ import numpy as np
 from gpukit.device._threads import map_threads
 from gpukit.reads._flags import UNMAPPED
 from gpukit.sv._assembly import Pool
-from gpukit.sv._chains import pieces_of
+from gpukit.sv._chains import as_table
 from gpukit.sv._copy_number import Run
 from gpukit.sv._drafts import Draft, draft_junctions
 from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._library import Library
 from gpukit.sv._pairs import pair_junctions
+from gpukit.sv._repeats import junctions_in_repeats
 from gpukit.sv._rescue import rescue_unmapped
 from gpukit.sv._settings import Settings
 from gpukit.sv._sites import Assembler, Assembly, find_sites, loci, min_overlap, rescued_sites
@@ -23,6 +25,7 @@ from gpukit.sv._words import Packed, find_matches, word_size
 LONGEST_ASSEMBLY = 20_000
 _MOST_UNMAPPED = 500_000
 _MOST_HITS = 40
+_BASES_FOR_STRIDE = 250_000_000
 _BATCH = 10_000  # assemblies in one pass over the genome
 
 
@@ -31,7 +34,7 @@ class Candidates:
     VERSION: ClassVar[int] = 1
 
     drafts: list[Draft]
-    from_pairs: list[Junction]
+    unassembled: list[Junction]  # from pairs, which hold no sequence to verify
 
 
 def find_candidates(
@@ -41,24 +44,32 @@ def find_candidates(
     sites = find_sites(survey, genome, settings) + rescued_sites(rescued, genome)
     assembled = map_threads(Assembler(survey, genome).assemble, loci(sites, genome), threads)
     assemblies = [assembly for locus in assembled for assembly in locus]
+    size = _BATCH * _stride(genome)
 
     def draft_batch(start: int) -> list[Draft]:
-        return list(_draft(assemblies[start : start + _BATCH], genome, 2 * survey.library.reach + 500, settings))
+        return list(_draft(assemblies[start : start + size], genome, survey.library, settings))
 
-    drafts = [
-        draft for batch in map_threads(draft_batch, range(0, len(assemblies), _BATCH), threads) for draft in batch
-    ]
-    return Candidates(list(_extend_open(drafts, survey)), pair_junctions(survey, genome, settings))
+    drafts = [draft for batch in map_threads(draft_batch, range(0, len(assemblies), size), threads) for draft in batch]
+    from_pairs = pair_junctions(survey, genome, settings)
+    return Candidates(
+        list(_extend_open(drafts, survey)), [*from_pairs, *junctions_in_repeats(survey, from_pairs, genome)]
+    )
 
 
-def _draft(assemblies: list[Assembly], genome: Genome, reach: int, settings: Settings) -> Iterator[Draft]:
+def _draft(assemblies: list[Assembly], genome: Genome, library: Library, settings: Settings) -> Iterator[Draft]:
     reference = genome.reference
     queries, targets = Packed.of([item.bases for item in assemblies]), Packed(reference.bases, reference.offsets)
-    found = find_matches(queries, targets, word_size(len(reference.bases)), _MOST_HITS)
-    firsts = found.query.searchsorted(np.arange(len(assemblies) + 1)).tolist()
-    for index, assembly in enumerate(assemblies):
-        far = pieces_of(found, slice(firsts[index], firsts[index + 1]), len(assembly.bases))
-        yield from draft_junctions(assembly, far, genome, reach, settings.min_size)
+    found = find_matches(queries, targets, word_size(len(reference.bases)), _MOST_HITS, _stride(genome))
+    table = as_table(found, np.diff(queries.offsets)[found.query])
+    for assembly, far in zip(
+        assemblies, np.split(table, found.query.searchsorted(np.arange(1, len(assemblies)))), strict=True
+    ):
+        yield from draft_junctions(assembly, far, genome, library, settings.min_size)
+
+
+def _stride(genome: Genome) -> int:
+    """A large genome is searched for fewer words of more assemblies at once, so that it takes few passes."""
+    return min(1 + len(genome.reference.bases) // _BASES_FOR_STRIDE, 5)
 
 
 def _extend_open(drafts: list[Draft], survey: Survey) -> Iterator[Draft]:
@@ -72,7 +83,7 @@ def _extend_open(drafts: list[Draft], survey: Survey) -> Iterator[Draft]:
     for draft in drafts:
         if draft.junction.second is None and draft.junction.reads >= 2:
             seed = draft.bases + draft.later
-            longer, _ = pool.grow(seed, LONGEST_ASSEMBLY)
+            longer = pool.grow(seed, LONGEST_ASSEMBLY).bases
             yield replace(draft, later=longer[len(draft.bases) :].rstrip(b"N"))
         else:
             yield draft

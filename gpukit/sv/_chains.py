@@ -6,11 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device._jit import jit
-from gpukit.formats._reference import Reference, reverse_complement
+from gpukit.formats._reference import Reference
 from gpukit.sv._junction import End
-from gpukit.sv._words import MISMATCH, UNKNOWN, Int64s, Matches
+from gpukit.sv._words import COMPLEMENT, MISMATCH, UNKNOWN, Bases, Int64s, Matches
 
 _MOST_PIECES = 80
+_LATE_START = 20
 _JUMP = 8.0  # a jump costs this, and more for each doubling of its distance
 _DOUBLING = 0.75
 _AWAY = 6.0  # for starting elsewhere than where the reads were mapped
@@ -28,8 +29,8 @@ class Piece(NamedTuple):
     def entry(self, at: int | None = None) -> End:
         return End(self.contig, self.origin + self.strand * (self.start if at is None else at), -self.strand)
 
-    def exit(self, at: int | None = None) -> End:
-        return End(self.contig, self.origin + self.strand * (self.end if at is None else at), self.strand)
+    def exit(self) -> End:
+        return End(self.contig, self.origin + self.strand * self.end, self.strand)
 
     def flipped(self, length: int) -> "Piece":
         """The same piece of the assembly's reverse complement."""
@@ -42,40 +43,74 @@ class Piece(NamedTuple):
         return self.contig == contig and low - distance <= position <= high + distance
 
 
-def pieces_of(matches: Matches, rows: slice, length: int) -> dict[Piece, int]:
-    """With their scores."""
-    pieces = {}
-    for _, reverse, start, end, contig, at, score in zip(*(column[rows].tolist() for column in matches), strict=True):
-        piece = Piece(start, end, contig, 1, at - start)
-        pieces[piece.flipped(length) if reverse else piece] = score
-    return pieces
+class Pieces(NamedTuple):
+    """The pieces that an assembly might be made of."""
+
+    table: Int64s  # a `Piece` in each row
+    scores: NDArray[np.int8]  # of each base of the assembly in each piece; 0 outside it
+
+    def flipped(self) -> "Pieces":
+        return Pieces(_flipped(self.table, self.scores.shape[1]), self.scores[:, ::-1])
+
+    def scores_of(self, piece: Piece) -> NDArray[np.int8]:
+        """Of a part of one of the pieces."""
+        rows = (self.table[:, 2:] == piece[2:]).all(axis=1) & (self.table[:, 0] <= piece.start)
+        row = np.argmax(rows & (self.table[:, 1] >= piece.end))
+        return self.scores[row, piece.start : piece.end]
+
+    def rivals(self, piece: Piece) -> list[tuple[int, Piece]]:
+        """Other places for a piece's bases that are nearly as good, with the score that each lacks."""
+        score = int(self.scores_of(piece).sum())
+        lacks = score - self.scores[:, piece.start : piece.end].sum(axis=1)
+        rows = (lacks <= min(0.2 * score + 5, score - 1)) & (self.table[:, 0] <= piece.start + _LATE_START)
+        rows &= (self.table[:, 2:] != piece[2:]).any(axis=1)
+        return sorted(zip(lacks[rows].tolist(), map(Piece._make, self.table[rows].tolist()), strict=True))
 
 
-def base_scores(bases: bytes, piece: Piece, reference: Reference) -> NDArray[np.int8]:
-    low, high = sorted((piece.entry().position, piece.exit().position))
-    target = reference.fetch(piece.contig, low, high)
-    theirs = np.frombuffer(target if piece.strand > 0 else reverse_complement(target), np.uint8)
-    ours = np.frombuffer(bases, np.uint8)[piece.start : piece.end]
-    return np.where(ours == UNKNOWN, 0, np.where(ours == theirs, 1, -MISMATCH)).astype(np.int8)
+def as_table(matches: Matches, lengths: Int64s | int) -> Int64s:
+    """Rows of a `Piece` and its score. `lengths` are those of the matches' queries."""
+    origins = matches.target_start - matches.query_start
+    table = np.stack([matches.query_start, matches.query_end, matches.target, np.ones_like(origins), origins], axis=1)
+    return np.column_stack([np.where(matches.reverse[:, None], _flipped(table, lengths), table), matches.score])
 
 
-def best_chain(bases: bytes, scored: dict[Piece, int], home: set[Piece], reference: Reference) -> list[Piece]:
-    """The pieces, trimmed and in order, whose matches less the cost of the jumps between them are highest."""
-    pieces = sorted(scored, key=lambda piece: (piece not in home, -scored[piece], piece))
-    pieces = pieces[: min(len(home), _MOST_PIECES) + _MOST_PIECES]
-    if len(pieces) < 2:
-        return pieces
-    scores = np.zeros((len(pieces), len(bases)), np.int8)
-    for row, piece in zip(scores, pieces, strict=True):
-        row[piece.start : piece.end] = base_scores(bases, piece, reference)
-    starts, ends, contigs, strands, origins = np.array(pieces).T.copy()
-    distance = np.abs((origins + strands * ends)[:, None] - (origins + strands * starts))
+def best_chain(bases: bytes, table: Int64s, home: End, reach: int, reference: Reference) -> tuple[list[Piece], Pieces]:
+    """The pieces, trimmed and in order, whose matches less the cost of the jumps between them are highest.
+
+    They are chosen from the best rows of `table` within `reach` of `home`, and the best of the others.
+    """
+    table = table[np.lexsort((*table.T[4::-1], -table[:, 5]))]
+    table = table[np.diff(table, axis=0, prepend=-1).any(axis=1), :5]
+    places = table[:, 4:] + table[:, 3:4] * table[:, :2]
+    near = table[:, 2] == home.contig
+    near &= (places.min(axis=1) - reach <= home.position) & (home.position <= places.max(axis=1) + reach)
+    rows = np.append(np.flatnonzero(near)[:_MOST_PIECES], np.flatnonzero(~near)[:_MOST_PIECES])
+    pieces = Pieces(table[rows], np.zeros((len(rows), len(bases)), np.int8))
+    if not len(rows):
+        return [], pieces
+    _score(np.frombuffer(bytearray(bases), np.uint8), *pieces, reference.bases, reference.offsets)
+    starts, ends, contigs, strands, origins = pieces.table.T.copy()
+    distance = np.abs(places[rows, 1:] - places[rows, 0])
     along = np.where(strands[:, None] == strands, np.abs(origins[:, None] - origins), distance)
     distance = np.where(contigs[:, None] == contigs, np.minimum(distance, along), 2 * len(reference.bases))
-    openings = np.array([0.0 if piece in home else _AWAY for piece in pieces])
-    steps = np.empty((len(bases), 3), np.int64)
-    count = _find_chain(scores, starts, ends, openings, _JUMP + _DOUBLING * np.log2(1 + distance), steps)
-    return [pieces[index]._replace(start=start, end=end) for index, start, end in steps[:count][::-1].tolist()]
+    steps, jumps = np.empty((len(bases), 3), np.int64), _JUMP + _DOUBLING * np.log2(1 + distance)
+    count = _find_chain(pieces.scores, starts, ends, _AWAY * ~near[rows], jumps, steps)
+    chain = [Piece(start, end, *pieces.table[row, 2:].tolist()) for row, start, end in steps[:count][::-1].tolist()]
+    return chain, pieces
+
+
+def _flipped(table: Int64s, lengths: Int64s | int) -> Int64s:
+    starts, ends, contigs, strands, origins = table.T
+    return np.stack([lengths - ends, lengths - starts, contigs, -strands, origins + strands * lengths], axis=1)
+
+
+@jit
+def _score(bases: Bases, table: Int64s, scores: NDArray[np.int8], genome: Bases, offsets: Int64s) -> None:
+    for row in range(len(table)):
+        strand, origin = table[row, 3], offsets[table[row, 2]] + table[row, 4]
+        for at in range(table[row, 0], table[row, 1]):
+            theirs = genome[origin + at] if strand > 0 else COMPLEMENT[genome[origin - at - 1]]
+            scores[row, at] = 0 if bases[at] == UNKNOWN else 1 if bases[at] == theirs else -MISMATCH
 
 
 @jit

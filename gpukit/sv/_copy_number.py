@@ -72,7 +72,10 @@ def measure_copy_number(
 ) -> CopyNumber:
     model = fit_depth(survey, reference, settings)
     ploidies = np.array([settings.ploidy_of(name) for name in reference.names])
-    stretches = [part for contig, ploidy in enumerate(ploidies.tolist()) for part in segment(model, contig, ploidy)]
+    # Many events look like noise, so it is measured again between those that a first round finds.
+    changes = _changes(_segment(model, ploidies), model.bins)
+    model = model.with_noise_of(changes == 0, survey.library.read_length)
+    stretches = _segment(model, ploidies)
     if model.bias.depth < LEAST_DEPTH:
         stretches = [stretch._replace(change=0) for stretch in stretches]
     ratio = (
@@ -85,7 +88,7 @@ def measure_copy_number(
     for number, (bounds, sums) in enumerate(_depth_sums(survey, reference.lengths, settings, device, threads)):
         columns, flags = signals.measure(bounds, sums)
         for kind, flagged in flags.items():
-            runs += _runs(*(column[flagged] for column in bounds), kind)
+            runs += _runs(Bounds._make(column[flagged] for column in bounds), kind)
         if table is not None:
             if number == 0:
                 table.write(compress(memoryview("\t".join(["contig", "start", "end", *columns]).encode() + b"\n"), 1))
@@ -93,6 +96,17 @@ def measure_copy_number(
     if table is not None:
         table.write(END_MARKER)
     return CopyNumber(model, stretches, sorted(_joined(runs)), ratio.window if ratio else 0)
+
+
+def _segment(model: DepthModel, ploidies: Int64s) -> list[Stretch]:
+    return [part for contig, ploidy in enumerate(ploidies.tolist()) for part in segment(model, contig, ploidy)]
+
+
+def _changes(stretches: list[Stretch], bins: Bins) -> NDArray[np.int8]:
+    changes = np.zeros(bins.count, np.int8)
+    for stretch in stretches:
+        changes[bins.within(stretch.contig, stretch.start, stretch.end)] = stretch.change
+    return changes
 
 
 def _write_rows(table: IO[bytes], contigs: Contigs, bounds: Bounds, columns: Columns, threads: int | None) -> None:
@@ -128,9 +142,7 @@ class _Signals:
         bins = self.model.bins
         self._widths = bins.widths()
         self._thresholds = np.array([least_change(ploidy) for ploidy in self.ploidies.tolist()])
-        self._changes = np.zeros(bins.count, np.int8)
-        for stretch in self.stretches:
-            self._changes[bins.within(stretch.contig, stretch.start, stretch.end)] = stretch.change
+        self._changes = _changes(self.stretches, bins)
         self._spans = "span" in self.settings.signals
         self._normal_span = float(np.median(self.survey.span)) if self._spans else 0.0
 
@@ -182,11 +194,13 @@ class _Signals:
         density = track[part] if per_base else track[part] / widths
         before = np.cumsum(density * widths) - density * widths
         first, last = (edge - part.start for edge in edges)
-        sums: NDArray[np.float64] = before[last] + density[last] * ((ends - 1) % BIN + 1)
-        return np.maximum(sums - before[first] - density[first] * (starts % BIN), 0)
+        up_to_end = before[last] + density[last] * ((ends - 1) % BIN + 1)
+        sums: NDArray[np.float64] = np.maximum(up_to_end - before[first] - density[first] * (starts % BIN), 0)
+        return sums
 
 
-def _runs(contigs: Int64s, starts: Int64s, ends: Int64s, kind: str) -> list[Run]:
+def _runs(windows: Bounds, kind: str) -> list[Run]:
+    contigs, starts, ends = windows
     opens = np.ones(len(starts), np.bool_)
     opens[1:] = (contigs[1:] != contigs[:-1]) | (starts[1:] > ends[:-1])
     columns = contigs[opens].tolist(), starts[opens].tolist(), ends[np.roll(opens, -1)].tolist()

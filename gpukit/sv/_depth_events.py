@@ -67,7 +67,10 @@ def _changes(event: Event, genome: Genome) -> Iterator[tuple[int, int, int, int]
 def _without(interval: Interval, others: list[Interval]) -> list[Interval]:
     start, end = interval
     rest = []
-    for low, high in sorted(other for other in others if other[0] < end and other[1] > start):
+    # What is small beside the interval lies within it, and does not cut it in two.
+    for low, high in sorted(
+        (low, high) for low, high in others if 10 * (min(high, end) - max(low, start)) >= end - start
+    ):
         rest.append((start, low))
         start = max(start, high)
     return [(low, high) for low, high in [*rest, (start, end)] if low < high]

@@ -1,7 +1,7 @@
 """Observed against expected depth, and how far their ratio strays by chance."""
 
 import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +54,13 @@ class DepthModel:
     def is_flat(self) -> bool:
         depths = self.observed[self.usable]
         return len(depths) > 1 and bool(depths.min() == depths.max())
+
+    def with_noise_of(self, normal: NDArray[np.bool_], read_length: int) -> "DepthModel":
+        """Measured again on the given bins alone, if they are enough."""
+        rows = self.usable & normal
+        if 4 * np.count_nonzero(rows) < np.count_nonzero(self.usable):
+            return self
+        return replace(self, noise=_measure_noise(self.observed[rows], self.expected[rows], read_length))
 
     def deviation(self, expected: Any) -> Any:
         logs = np.log(np.maximum(expected, 1e-3))

@@ -30,7 +30,7 @@ _PLOT_BINS = 120
 _PLOT_FLANK = 1500
 _ALIGNMENT_FLANK = 30
 _SHOWN_BASES = 60
-_LOW_DEPTH = 5
+_LOW_DEPTH = 4
 _STATES = {1: "gain", -1: "loss", 0: "normal"}
 _WORDS = {"DEL": "deletion", "DUP": "tandem duplication", "INV": "inversion", "INS": "insertion"}
 
@@ -111,6 +111,7 @@ class Describer:
             end=event.end,
             far_contig=names[far[0]] if far else None,
             far_position=far[1] if far else None,
+            breakends=[end.base for end in event.breaks[:2]] if event.kind == "BND" else [],
             length=event.length,
             description=self._description(event),
             filters=call.filters,
@@ -177,8 +178,8 @@ class Describer:
             far = self._label(junction.second) if junction.second else "sequence that the reference lacks"
             return f"{event.meaning}: {self._label(junction.first)} joined to {far}"
         if not event.sides:
-            whole = event.length == self.genome.length(event.contig)
-            return f"{'gain' if event.kind == 'DUP' else 'loss'} of {'the whole contig' if whole else f'{event.length:,} bp'}, by depth"
+            what = "the whole contig" if event.length == self.genome.length(event.contig) else f"{event.length:,} bp"
+            return f"{'gain' if event.kind == 'DUP' else 'loss'} of {what}, by depth"
         parts = [_WORDS[event.kind] + (f" of {event.length:,} bp" if event.length else " of unknown length")]
         if source := event.source:
             place = f"{self.genome.reference.names[source.contig]}:{source.start + 1}-{source.end} ({source.strand})"
@@ -192,7 +193,7 @@ class Describer:
     def _label(self, end: End, leaving: bool = False) -> str:
         """The last base that is kept, and the strand that the junction reads there."""
         strand = "+" if (end.side == LEFT) != leaving else "-"
-        return f"{self.genome.reference.names[end.contig]}:{end.position + (end.side != LEFT)} ({strand})"
+        return f"{self.genome.reference.names[end.contig]}:{end.base} ({strand})"
 
     def _alignment(self, junction: Junction) -> JunctionAlignment:
         genome, flank = self.genome, _ALIGNMENT_FLANK

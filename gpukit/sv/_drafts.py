@@ -1,17 +1,22 @@
 """From an assembly's chain of pieces to the junctions that it proposes."""
 
+import functools
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from gpukit.formats._reference import reverse_complement
-from gpukit.sv._chains import Piece, base_scores, best_chain, pieces_of
-from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._chains import Piece, Pieces, as_table, best_chain
+from gpukit.sv._junction import RETROTRANSPOSONS, RIGHT, TERMINAL_REPEATS, End, Flank, Genome, Junction
+from gpukit.sv._library import Library
 from gpukit.sv._sites import Assembly
-from gpukit.sv._words import Packed, find_matches
+from gpukit.sv._words import Int64s, Packed, find_matches
 
 SAME_SITE = 60  # ends that face each other across no more than this are the two sides of one insertion
 _SHORTEST_TAIL = 20
+_SHORTEST_ANCHOR = 30
 _LOCAL_WORD = 10
 _FLANK = 120
 _MOST_COPIES = 50
@@ -21,7 +26,7 @@ Block = list[Piece]  # pieces that only small indels part
 
 @dataclass(frozen=True)
 class Draft:
-    """A junction for Smith-Waterman to place: `bases` should follow `first_target`, jump, and follow `second_target`."""
+    """A junction for Smith-Waterman to place: `bases` should jump from `first_target` to `second_target`."""
 
     junction: Junction
     bases: bytes
@@ -37,105 +42,101 @@ class _Reading:
     """An assembly, read in one direction."""
 
     bases: bytes
-    pieces: dict[Piece, int]
+    solid: list[int]  # see `Assembly`
+    pieces: Pieces
+    blocks: list[Block]
     fragments: int
     genome: Genome
 
-    def flipped(self) -> "_Reading":
-        pieces = {piece.flipped(len(self.bases)): score for piece, score in self.pieces.items()}
-        return replace(self, bases=reverse_complement(self.bases), pieces=pieces)
+    @functools.cached_property
+    def mirror(self) -> "_Reading":
+        length = len(self.bases)
+        blocks = [[piece.flipped(length) for piece in block[::-1]] for block in self.blocks[::-1]]
+        bases, solid = reverse_complement(self.bases), [length - edge for edge in self.solid[::-1]]
+        return replace(self, bases=bases, solid=solid, pieces=self.pieces.flipped(), blocks=blocks)
 
-    def flip(self, blocks: list[Block]) -> list[Block]:
-        return [[piece.flipped(len(self.bases)) for piece in block[::-1]] for block in blocks[::-1]]
+    def mirrored(self, block: int) -> int:
+        return len(self.blocks) - 1 - block
 
-    def rivals(self, piece: Piece) -> list[tuple[int, Piece]]:
-        """Other places for a piece's bases that are nearly as good, with the score that each lacks."""
-        reference = self.genome.reference
-        score = int(base_scores(self.bases, piece, reference).sum())
-        rivals = []
-        for other, most in self.pieces.items():
-            common = other._replace(start=max(other.start, piece.start), end=min(other.end, piece.end))
-            if (
-                other[2:] != piece[2:]
-                and min(most, common.end - common.start) >= 0.8 * score - 5
-                and common[1] > common[0]
-            ):
-                lack = score - int(base_scores(self.bases, common, reference).sum())
-                if lack <= 0.2 * score + 5 and common.start <= piece.start + _SHORTEST_TAIL:
-                    rivals.append((lack, other))
-        return sorted(rivals)[:_MOST_COPIES]
+    def flank(self, index: int) -> tuple[Flank, bool]:
+        """A block as the flank of a junction that leads into it, and whether another place fits as well."""
+        block = self.blocks[index]
+        rivals = self.pieces.rivals(block[0])[:_MOST_COPIES]
+        differences = sum(int((self.pieces.scores_of(piece) < 0).sum()) for piece in block)
+        differences += sum(1 + (after.start - before.end) // 4 for before, after in itertools.pairwise(block))
+        island = min(self.solid[1] - block[-1].end, self.genome.room(block[-1].exit())) > _SHORTEST_TAIL
+        copies = [other.entry(block[0].start) for _, other in rivals]
+        flank = Flank(block[0].entry(), block[-1].end - block[0].start, differences, island, copies)
+        return flank, bool(rivals) and rivals[0][0] < 5
 
-    def is_repeat(self, piece: Piece) -> bool:
-        return any(lack < 5 for lack, _ in self.rivals(piece))
+    def is_terminal_repeat(self, index: int) -> bool:
+        """Whether a block could be both ends of a retrotransposon, which an assembly takes for one."""
+        flank, _ = self.flank(index)
+        apart = (abs(copy.position - flank.end.position) for copy in flank.copies if copy[::2] == flank.end[::2])
+        return flank.length in TERMINAL_REPEATS and any(distance in RETROTRANSPOSONS for distance in apart)
 
-    def leave(self, first: Piece, second: Piece | None, local: bool, through: Piece | None = None) -> Draft:
-        """The junction out of `first`. A `local` second piece is believed, whatever copies it has elsewhere."""
-        genome, junction = self.genome, Junction(first.exit(), None, reads=self.fragments)
+    def leave(self, here: int, there: int | None, local: bool = False, through: Piece | None = None) -> Draft:
+        """The junction between two blocks. A `local` second block is believed, whatever copies it has elsewhere."""
+        genome, first = self.genome, self.blocks[here][-1]
+        near, near_repeat = self.mirror.flank(self.mirrored(here))
+        junction = Junction(first.exit(), None, flanks=[near], reads=self.fragments)
         before = min(first.end - first.start, _FLANK)
         stop, second_target, second_lost = min(first.end + _FLANK, len(self.bases)), b"", 0
-        if second is not None:
+        if there is not None:
+            second, (far, repeat) = self.blocks[there][0], self.flank(there)
+            if near_repeat and not (repeat or local):
+                return self.mirror.leave(self.mirrored(there), self.mirrored(here))
             stop = min(second.end, second.start + _FLANK)
             lost = genome.lost(second.entry(), before)
             second_target = reverse_complement(genome.kept(second.entry(), stop - second.start + 10) + lost)
-            second_lost, rivals = len(lost), [] if local else self.rivals(second)
+            second_lost = len(lost)
             junction = replace(
                 junction,
                 second=second.entry(),
-                copies=[other.entry(second.start) for _, other in rivals],
-                repeat=bool(rivals) and rivals[0][0] < 5,
+                flanks=[near, far],
+                repeat=repeat and not local,
                 source=[through.entry(), through.exit()] if through else [],
             )
+            junction = replace(junction, assembly=self.bases) if junction.tandem else junction
         kept = genome.kept(first.exit(), before + 10)
         first_target = kept + genome.lost(first.exit(), _FLANK)
         bases, later = self.bases[first.end - before : stop], self.bases[stop:]
         return Draft(junction, bases, first_target, len(kept), second_target, second_lost, later)
 
-    def go_away(self, anchor: Block, onward: list[Block]) -> Iterator[Draft]:
+    def go_away(self, here: int) -> Iterator[Draft]:
         """The junction from a block at the locus to what follows it, if anything does."""
-        first = anchor[-1]
-        if onward and onward[0][0].start - first.end <= SAME_SITE:
-            second = onward[0][0]
-            mirror, length = self.flipped(), len(self.bases)
-            if mirror.is_repeat(first.flipped(length)) and not self.is_repeat(second):
-                yield mirror.leave(second.flipped(length), first.flipped(length), local=False)
-            else:
-                yield self.leave(first, second, local=False)
-        elif len(self.bases[first.end :].replace(b"N", b"")) >= _SHORTEST_TAIL:
-            if self.genome.room(first.exit()) > _SHORTEST_TAIL:
-                yield self.leave(first, None, local=False)
+        first = self.blocks[here][-1]
+        tail = len(self.bases[first.end :].replace(b"N", b""))
+        if here + 1 < len(self.blocks) and self.blocks[here + 1][0].start - first.end <= SAME_SITE:
+            yield self.leave(here, here + 1)
+        elif min(tail, first.end - self.blocks[here][0].start, self.genome.room(first.exit())) >= _SHORTEST_TAIL:
+            yield self.leave(here, None)
 
 
-def draft_junctions(
-    assembly: Assembly, far: dict[Piece, int], genome: Genome, reach: int, min_size: int
-) -> list[Draft]:
+def draft_junctions(assembly: Assembly, far: Int64s, genome: Genome, library: Library, min_size: int) -> list[Draft]:
     """`far` holds the assembly's matches in the whole genome. Those near its locus are sought with shorter words."""
-    contig, position, bases, fragments = assembly
+    contig, position, bases, *solid, fragments = assembly
+    reach = 2 * library.reach + 500
     start = max(position - reach, 0)
     window = Packed.of([genome.reference.fetch(contig, start, position + reach)])
     found = find_matches(Packed.of([bases]), window, _LOCAL_WORD, max_hits=30)
-    near = pieces_of(
-        found._replace(target=found.target + contig, target_start=found.target_start + start), slice(None), len(bases)
-    )
-    pieces = far | {piece: score for piece, score in near.items() if score > _LOCAL_WORD + 1}
-    home = {piece for piece in pieces if piece.is_near(contig, position, reach)}
-    chain = best_chain(bases, pieces, home, genome.reference)
+    near = as_table(found._replace(target=found.target + contig, target_start=found.target_start + start), len(bases))
+    table = np.concatenate([far, near[found.score > _LOCAL_WORD + 1]])
+    chain, pieces = best_chain(bases, table, End(contig, position, RIGHT), reach, genome.reference)
     seeded = [piece for piece in chain if piece.is_near(contig, position, SAME_SITE)]
-    if not seeded:
+    if sum(piece.end - piece.start for piece in seeded) < min(_SHORTEST_ANCHOR, library.read_length // 2):
         return []  # the reads belong elsewhere
-    reading, blocks = _Reading(bases, pieces, fragments, genome), _blocks(chain, min_size)
+    reading = _Reading(bases, solid, pieces, _blocks(chain, min_size), fragments, genome)
     if max(seeded, key=lambda piece: piece.end - piece.start).strand < 0:
-        reading, blocks = reading.flipped(), reading.flip(blocks)
+        reading = reading.mirror
+    blocks, mirror = reading.blocks, reading.mirror
 
     anchors = [
         index for index, block in enumerate(blocks) if block[0].strand > 0 and block[0].is_near(contig, position, reach)
     ]
     if not anchors:
         return []
-    mirror = reading.flipped()
-    drafts = [
-        *mirror.go_away(reading.flip([blocks[anchors[0]]])[0], reading.flip(blocks[: anchors[0]])),
-        *reading.go_away(blocks[anchors[-1]], blocks[anchors[-1] + 1 :]),
-    ]
+    drafts = [*mirror.go_away(reading.mirrored(anchors[0])), *reading.go_away(anchors[-1])]
     here = anchors[0]
     while later := [index for index in anchors if index > here]:
         first = blocks[here][-1]
@@ -147,13 +148,12 @@ def draft_junctions(
             and between[0][0].strand < 0
             and between[0][0].is_near(contig, first.exit().position, SAME_SITE)
         )
-        if between and (inverted or not back):
-            drafts += reading.go_away(blocks[here], between)
-            drafts += mirror.go_away(reading.flip([blocks[there]])[0], reading.flip(between))
+        if between and (inverted or not back or (len(between) == 1 and reading.is_terminal_repeat(here + 1))):
+            drafts += [*reading.go_away(here), *mirror.go_away(reading.mirrored(there))]
         else:
             copied = len(between) == 1 and between[0][-1].end - between[0][0].start >= 0.8 * (second.start - first.end)
             through = max(between[0], key=lambda piece: piece.end - piece.start) if copied else None
-            drafts.append(reading.leave(first, second, local=True, through=through))
+            drafts.append(reading.leave(here, there, local=True, through=through))
         here = there
     return drafts
 
@@ -169,10 +169,20 @@ def _blocks(chain: list[Piece], min_size: int) -> list[Block]:
         or (max(gaps[index : index + 2]) <= 25 and (index in ends or piece.end - piece.start >= 15))
     ]
     blocks: list[Block] = []
-    for piece in chain:
+    for index, piece in enumerate(chain):
+        if _is_stepping_stone(chain[max(index - 1, 0) : index + 2], min_size):
+            continue
         last = blocks[-1][-1] if blocks else None
-        if last and last[2:4] == piece[2:4] and abs(last.origin - piece.origin) < min_size * 0.8:
+        if last and last[2:4] == piece[2:4] and abs(last.origin - piece.origin) < min_size // 2:
             blocks[-1].append(piece)
         else:
             blocks.append([piece])
     return blocks
+
+
+def _is_stepping_stone(pieces: list[Piece], min_size: int) -> bool:
+    """Whether the middle one of three only cuts an indel in two, of which one at least is too small to count."""
+    if len(pieces) < 3 or pieces[1].end - pieces[1].start >= min_size or len({piece[2:4] for piece in pieces}) > 1:
+        return False
+    first, second = (after.origin - before.origin for before, after in itertools.pairwise(pieces))
+    return first * second > 0 and min(abs(first), abs(second)) < min_size <= abs(first + second) < 4 * min_size

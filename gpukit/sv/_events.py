@@ -8,7 +8,7 @@ from gpukit.sv._depth_model import DepthModel
 from gpukit.sv._event import ACROSS_ORIGIN, Event, Side
 from gpukit.sv._gather import Nearby
 from gpukit.sv._genotypes import count_alleles
-from gpukit.sv._insertions import assembled_insertion, far_ends, find_source, flanked_insertion
+from gpukit.sv._insertions import assembled_insertion, far_ends, find_source, flanked_insertion, inexact_copy
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
 from gpukit.sv._library import Library
 from gpukit.sv._segments import SIGMAS, least_change
@@ -16,6 +16,7 @@ from gpukit.sv._settings import Settings
 from gpukit.sv._support import Support
 
 _SITE = 100  # bases that may be lost or doubled where something is inserted
+_NEARER = 4
 _SCAR = 1000  # and at a reciprocal event's breaks, or doubled beside sequence that the reference lacks
 
 
@@ -41,7 +42,8 @@ class Merger:
         sides = [
             side
             for junction in junctions
-            if junction.confirmed and self.supports[junction.key].fragments and not _is_insertion(junction)
+            if junction.confirmed and self.supports[junction.key].fragments
+            if not (junction.inferred or _is_insertion(junction))
             for side in Side.both(junction)
         ]
         nearby: Nearby[Side] = Nearby()
@@ -55,29 +57,62 @@ class Merger:
                     yield (int(event.kind == "INS" and not event.source) + 2 * (distance > _SITE), -weak), event
 
     def _pair(self, left: Side, right: Side) -> Event | None:
-        slack = left.slack + right.slack
-        gap = _gap(left.first, right.first, slack) or 0
-        closed = [side.junction.closed for side in (left, right)]
-        source = find_source(left, right)
-        if source and abs(gap) <= _SITE and source.end - source.start >= max(self.settings.min_size, 2 * abs(gap)):
+        gap = _gap(left.first, right.first, left.slack + right.slack) or 0
+        source = (
+            find_source(left, right, max(self.settings.min_size, 2 * abs(gap)), self.library.fragment)
+            if abs(gap) <= _SITE
+            else None
+        )
+        reciprocal = self._as_reciprocal(left, right, gap)
+        # Tandem copies of a repeat enclose something between any two places, so a balanced exchange goes first.
+        if source and not (reciprocal and reciprocal[0] == 0):
             return flanked_insertion([left, right], source, self.genome)
-        for one, other in itertools.product(far_ends(left), far_ends(right)):
-            far_gap = _gap(one.moved(-left.junction.homology), other.moved(-right.junction.homology), slack)
-            size = abs(one.position - left.first.position) if one.contig == left.first.contig else 4 * _SCAR
-            inverts = one.contig != left.first.contig or one.side == LEFT
-            if inverts and far_gap is not None and max(abs(gap), abs(far_gap)) <= min(_SCAR, size // 2):
-                sides = [self._ending_at(side, end, sure=any(closed)) for side, end in ((left, one), (right, other))]
-                return self._reciprocal(*sides)
-        if not all(closed) and -(_SITE if any(closed) else _SCAR) <= gap <= _SITE:
-            if not any(side.junction.closed and self._is_borne_out(side) for side in (left, right)):
-                return flanked_insertion([left, right], None, self.genome)
-        return None
+        if reciprocal:
+            return reciprocal[1]
+        placed = [side for side in (left, right) if side.junction.closed and not side.junction.copies]
+        weak, strong = sorted(self.supports[side.key].fragments for side in (left, right))
+        if (
+            len(placed) == 2
+            or not -(_SITE if left.junction.second or right.junction.second else _SCAR) <= gap <= _SITE
+            or 5 * weak < strong
+        ):
+            return None
+        if any(abs(side.junction.gap or _SCAR) < _SCAR for side in placed):
+            return None
+        if any(side.junction.closed and self._is_borne_out(side) for side in (left, right)):
+            return None
+        return flanked_insertion([left, right], None, self.genome)
+
+    def _as_reciprocal(self, left: Side, right: Side, gap: int) -> tuple[int, Event] | None:
+        """The inversion or translocation if the far ends face each other too, and the bases lost or doubled in it."""
+        options = []
+        for one, other in itertools.product(
+            *(far_ends(side)[: None if side.junction.repeat else 1] for side in (left, right))
+        ):
+            far_gap = _gap(
+                one.moved(-left.junction.homology), other.moved(-right.junction.homology), left.slack + right.slack
+            )
+            same_contig = one.contig == left.first.contig
+            size = abs(one.position - left.first.position) if same_contig else len(self.genome.reference.bases)
+            if (
+                far_gap is not None
+                and (one.side == LEFT or not same_contig)
+                and max(abs(gap), abs(far_gap)) <= min(_SCAR, size // 2)
+            ):
+                options.append((size, abs(gap) + abs(far_gap), one, other))
+        if not options:
+            return None
+        (size, scar, *ends), *others = sorted(options)
+        # Most inversions are short, so of a repeat's copies one that is much the nearest is believed.
+        sure = not others or others[0][0] >= _NEARER * size
+        sides = [self._ending_at(side, end, sure) for side, end in zip((left, right), ends, strict=True)]
+        return scar, self._reciprocal(*sides)
 
     def _ending_at(self, side: Side, end: End, sure: bool) -> Side:
         """The side with its far end in a chosen copy of a repeat."""
         if not side.junction.repeat:
             return side
-        junction = self.genome.normalise(replace(side.junction, second=end))
+        junction = self.genome.normalise(side.junction.ending_at(end))
         return side._replace(junction=replace(junction, resolved=sure))
 
     def _reciprocal(self, left: Side, right: Side) -> Event:
@@ -96,7 +131,7 @@ class Merger:
         if junction.repeat:
             side = self._resolve_by_depth(side) or side
         if side.junction.second is None or (side.junction.repeat and not side.junction.resolved):
-            if self.supports[side.key].opposite >= self.settings.min_support:
+            if self._leads_back(side):
                 return flanked_insertion([side], None, self.genome)
             return self._breakend(side, "rearrangement")
         side = _from_lower_end(side)
@@ -108,10 +143,21 @@ class Merger:
             )
         if _is_insertion(junction):
             return assembled_insertion(junction.rightwards(), [side], self.genome)
+        if junction.assembly and (copy := inexact_copy(junction, self.genome)):
+            return assembled_insertion(copy, [side], self.genome)
         event = self._along_strand(side)
-        if gap < 0 and self._loses_origin(event):
+        if gap < 0 and not junction.inferred and self._loses_origin(event):
             return self._breakend(side, ACROSS_ORIGIN)
         return self._breakend(side, "rearrangement") if self._depth_disagrees(event) else event
+
+    def _leads_back(self, side: Side) -> bool:
+        """Whether pairs and depth show an insertion's other end, though no read was found across it."""
+        support, (contig, position, kept) = self.supports[side.key], side.first
+        near, far = (
+            self.model.ratio(contig, *sorted((position, position + way * self.library.reach))) for way in (-kept, kept)
+        )
+        level = near is not None and far is not None and far.value >= 0.6 * near.value
+        return level and support.opposite >= max(self.settings.min_support, support.fragments / 3)
 
     def _along_strand(self, side: Side) -> Event:
         junction = side.junction.rightwards()
@@ -164,10 +210,10 @@ class Merger:
     def _resolve_by_depth(self, side: Side) -> Side | None:
         """Of a repeat's copies, the one with which the junction explains a loss or a gain."""
         options = [self._ending_at(side, end, sure=True) for end in far_ends(side) if side.first.gap_to(end)]
-        sigmas, best = max(
-            ((self._depth_sigmas(option), index) for index, option in enumerate(options)), default=(0, 0)
-        )
-        return options[best] if sigmas >= SIGMAS else None
+        sigmas = [self._depth_sigmas(option) for option in options]
+        # Depth says little of the repeats between two copies, so of those that do about as well the nearest is taken.
+        good = [option for option, own in zip(options, sigmas, strict=True) if own >= max(SIGMAS, 0.9 * max(sigmas))]
+        return min(good, key=lambda option: abs(option.junction.gap or 0), default=None)
 
     def _is_borne_out(self, side: Side) -> bool:
         """Whether it is a deletion by itself. A gain may be the source of an insertion."""

@@ -32,19 +32,11 @@ class Nearby(Generic[Item]):
 def gather(found: Iterable[Junction], genome: Genome, min_size: int) -> list[Junction]:
     """Normalised, without repetitions and small indels, in an order that does not depend on that of `found`."""
     normal = [junction if junction.uncertainty else genome.normalise(junction) for junction in found]
-    normal.sort(
-        key=lambda j: (not j.confirmed, j.uncertainty > 0, j.second is None, -j.reads, j.key, j.onward, j.copies)
-    )
+    normal.sort(key=lambda j: (not j.confirmed, j.uncertainty > 0, j.inferred, j.second is None, -j.reads, repr(j)))
     kept: list[Junction] = []
     taken: Nearby[Junction] = Nearby()
     for junction in normal:
-        if (
-            junction.gap is not None
-            and not junction.uncertainty
-            and abs(junction.gap - len(junction.inserted)) < min_size
-        ):
-            continue
-        if _is_origin(junction, genome):
+        if _is_small(junction, min_size) or _is_origin(junction, genome):
             continue
         distance = junction.homology + 2 * junction.uncertainty + 200
         if not any(
@@ -60,6 +52,14 @@ def distinct(samples: Iterable[list[Junction]]) -> list[Junction]:
     """What must be genotyped for the junctions of all samples."""
     by_key = {junction.key: junction for junctions in samples for junction in junctions}
     return sorted(by_key.values(), key=lambda junction: (junction.first, junction.key))
+
+
+def _is_small(junction: Junction, min_size: int) -> bool:
+    """A small indel, or a diverged stretch. An inferred junction stays, to compete with the others of its repeat."""
+    if junction.gap is None or junction.uncertainty or junction.inferred:
+        return False
+    change = abs(junction.gap - len(junction.inserted))
+    return max(change, junction.gap) < min_size or change < min_size // 2
 
 
 def _is_origin(junction: Junction, genome: Genome) -> bool:

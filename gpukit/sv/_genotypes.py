@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+from gpukit.sv._alleles import FEW_INSERTED
 from gpukit.sv._depth_model import Ratio
 from gpukit.sv._event import Event, Side
 from gpukit.sv._library import Library
@@ -55,8 +56,11 @@ def count_alleles(event: Event, supports: dict[str, Support], library: Library) 
     reference = 0.0
     for side in event.sides:
         support, junction = supports[side.key], side.junction
-        split, pairs = split + support.split, pairs + support.pairs
-        by_pairs = junction.uncertainty > 0 or (event.kind != "INS" and _shows_in_pairs(side, library))
+        split, pairs = split + support.split, pairs + support.fragments - support.split
+        if (junction.inferred or support.by_length.variant) and not shows_in_pairs(side, library):
+            variant, reference = variant + support.by_length.variant, reference + support.by_length.reference
+            continue
+        by_pairs = junction.uncertainty > 0 or (event.kind != "INS" and shows_in_pairs(side, library))
         counts = support.spanning if by_pairs else support.reference_reads
         variant += support.fragments if by_pairs else support.split
         if not junction.closed:
@@ -67,8 +71,10 @@ def count_alleles(event: Event, supports: dict[str, Support], library: Library) 
             reference += min(counts)  # the other end may be the edge of a copy
         else:
             # Inserted bases lie between two breaks, and a read that crosses either is split.
-            reference += sum(counts) / 2 * (1 if by_pairs else 1 + min(len(junction.inserted) / library.read_length, 1))
-    keeps_reference = event.kind == "DUP" or 2 * event.duplicated > library.read_length
+            inserted = 0 if by_pairs or len(junction.inserted) <= FEW_INSERTED else len(junction.inserted)
+            reference += sum(counts) / 2 * (1 + min(inserted / max(library.read_length, 1), 1))
+    tandem = event.kind != "BND" and len(event.sides) == 1 and event.sides[0].junction.tandem
+    keeps_reference = tandem or event.kind == "DUP" or 2 * event.duplicated > library.read_length
     return Counts(split, pairs, variant, round(reference), keeps_reference)
 
 
@@ -90,7 +96,7 @@ def genotype_of(event: Event, counts: Counts, ratio: Ratio | None, ploidy: int, 
     return Genotype(ploidy, logs.index(best, present), round(min(_PHRED * (best - second), 99)))
 
 
-def _shows_in_pairs(side: Side, library: Library) -> bool:
+def shows_in_pairs(side: Side, library: Library) -> bool:
     """Whether every pair across the junction is discordant."""
     first, second = side.first, side.junction.second
     if not (library.paired and side.junction.closed and second) or len(side.junction.inserted) > library.read_length:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from gpukit.formats._reference import reverse_complement
 from gpukit.sv._event import Event, Side, Source
-from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
+from gpukit.sv._junction import LEFT, RETROTRANSPOSONS, RIGHT, TERMINAL_REPEATS, End, Genome, Junction
 
 _LONGEST_COPY = 100_000
 _LONGEST_ELEMENT = 20_000
@@ -18,7 +18,7 @@ def assembled_insertion(junction: Junction, sides: list[Side], genome: Genome) -
     assert junction.second is not None
     (contig, left, _), right = junction.first, junction.second.position
     site = genome.fetch(contig, right, left) if right < left else b""
-    source = _enclosed(*junction.source, 0, 0) if junction.source else None
+    source = _enclosed(junction.source[0], junction.source[1], 0, 0) if junction.source else None
     start, inserted = min(left, right), site + junction.inserted
     return Event(
         "INS",
@@ -35,32 +35,60 @@ def assembled_insertion(junction: Junction, sides: list[Side], genome: Genome) -
     )
 
 
-def find_source(left: Side, right: Side) -> Source | None:
+def inexact_copy(junction: Junction, genome: Genome) -> Junction | None:
+    """A tandem duplication whose assembled copies are not both the reference's, as the insertion that it is."""
+    forward = junction.rightwards()
+    assert forward.second is not None
+    (contig, end, _), start = forward.first, forward.second.position
+    # Along the homology either copy may hold the difference.
+    left, right = End(contig, start, LEFT), End(contig, end + junction.homology, RIGHT)
+    before, after = genome.kept(left, _WORD), reverse_complement(genome.kept(right, _WORD))
+    exact = genome.fetch(contig, start, end) + forward.inserted + genome.fetch(contig, start, right.position)
+    for assembly in (junction.assembly, reverse_complement(junction.assembly)):
+        at = assembly.find(before) + _WORD
+        between = assembly[at : at + len(exact)]
+        if at >= _WORD and assembly.startswith(after, at + len(exact)) and between != exact and b"N" not in between:
+            whole = genome.normalise(Junction(left, right, between)).rightwards()
+            return whole if len(whole.inserted) > (whole.gap or 0) else None
+    return None
+
+
+def find_source(left: Side, right: Side, shortest: int, fragment: int) -> Source | None:
     """The copy that the far ends of an insertion's two junctions enclose."""
     found = []
+    # The two long terminal repeats of an element enclose less than what was assembled of it.
+    assembled = [side.junction.flanks[1].length for side in (left, right) if len(side.junction.flanks) == 2]
+    shortest = max(shortest, max(assembled, default=0) - 20 - left.slack - right.slack)
     for (rank, one), (other_rank, other) in itertools.product(*(enumerate(far_ends(side)) for side in (left, right))):
         source = _enclosed(one, other, left.junction.homology, right.junction.homology)
         limit = _LONGEST_COPY if left.junction.closed and right.junction.closed else _LONGEST_ELEMENT
-        if source and source.end - source.start <= limit:
+        if source and shortest <= source.end - source.start <= limit:
             found.append((rank + other_rank, source))
     if not found:
         return None
     # Two copies of an element that lie near each other also enclose what is between them.
-    shortest = min(source.end - source.start for _, source in found)
-    alike = [(rank, source) for rank, source in found if source.end - source.start <= 1.2 * shortest]
+    lengths = [source.end - source.start for _, source in found]
+    length = min(lengths)
+    if length in TERMINAL_REPEATS and length + 50 > fragment:
+        # No fragment reaches past a terminal repeat. If these come in pairs at one distance, so does the new copy.
+        whole = [own for own in lengths if own in RETROTRANSPOSONS]
+        commonest = max(whole, key=lambda own: (sum(abs(own - other) <= own / 50 for other in whole), -own), default=0)
+        pairs = sum(abs(commonest - other) <= commonest / 50 for other in whole)
+        length = commonest if pairs >= 3 or 4 * pairs >= len(lengths) else length
+    alike = [item for item, own in zip(found, lengths, strict=True) if 0.98 * length <= own <= 1.2 * length]
     return min(alike)[1]._replace(copies=len(alike))
 
 
 def far_ends(side: Side) -> list[End]:
     junction = side.junction
-    return [] if junction.second is None else [junction.second, *(junction.copies if junction.repeat else ())]
+    return [] if junction.second is None else [junction.second, *junction.copies]
 
 
 def flanked_insertion(sides: list[Side], source: Source | None, genome: Genome) -> Event:
     """From the junctions that lead into it from the left and from the right, or from one of them."""
-    if len(sides) == 2 and all(side.junction.second is None for side in sides):
-        if (whole := _join(sides[0].junction, sides[1].junction, genome)) is not None:
-            return assembled_insertion(whole, sides, genome)
+    both_open = len(sides) == 2 and all(side.junction.second is None for side in sides)
+    if both_open and (whole := _join(sides[0].junction, sides[1].junction, genome)):
+        return assembled_insertion(whole, sides, genome)
     exact = [side for side in sides if not side.junction.uncertainty]
     # Each flank is given all the bases that it could own.
     ends = [side.first.moved(side.junction.homology) for side in exact or sides]
@@ -94,7 +122,8 @@ def _enclosed(one: End, other: End, one_trim: int, other_trim: int) -> Source | 
 
 
 def _past(junction: Junction, genome: Genome) -> bytes:
-    return (junction.onward or genome.across(junction, 50 + junction.homology))[junction.homology :][:_TIP]
+    known = junction.flanks[1].length if junction.second and junction.flanks else 0
+    return genome.across(junction, known)[junction.homology :][:_TIP]
 
 
 def _join(left: Junction, right: Junction, genome: Genome) -> Junction | None:
@@ -107,6 +136,6 @@ def _join(left: Junction, right: Junction, genome: Genome) -> Junction | None:
             same = [one == other for one, other in zip(ours[found - back :], theirs[at - back :], strict=False)]
             if sum(same) >= 0.9 * len(same):
                 inserted = (ours[:found] + theirs[at:])[_WORD:-_WORD]
-                whole = genome.normalise(replace(left, second=right.first, inserted=inserted, onward=b""))
+                whole = genome.normalise(replace(left, second=right.first, inserted=inserted))
                 return whole.rightwards() if whole.inserted else None
     return None

@@ -8,6 +8,8 @@ from gpukit.sv._settings import Settings
 
 LEFT, RIGHT = 1, -1  # which side of a break is kept
 MAX_HOMOLOGY = 20_000
+_LONG_HOMOLOGY = 30
+TERMINAL_REPEATS, RETROTRANSPOSONS = range(150, 700), range(3_000, 12_000)  # lengths
 
 
 class End(NamedTuple):
@@ -16,6 +18,11 @@ class End(NamedTuple):
     contig: int
     position: int
     side: int
+
+    @property
+    def base(self) -> int:
+        """The last base that is kept, 1-based."""
+        return max(self.position + (self.side == RIGHT), 1)
 
     def moved(self, bases: int) -> "End":
         """This end with more bases kept, or with fewer if negative."""
@@ -26,6 +33,16 @@ class End(NamedTuple):
         if self.contig != other.contig or self.side == other.side:
             return None
         return (other.position - self.position) * self.side
+
+
+class Flank(NamedTuple):
+    """How the assembly fits the reference on one side of a junction."""
+
+    end: End
+    length: int
+    differences: int
+    island: bool  # at its far end the assembly leaves the reference again
+    copies: list[End]  # where `end` would be in other places that fit nearly as well
 
 
 @dataclass(frozen=True)
@@ -39,10 +56,11 @@ class Junction:
     second: End | None
     inserted: bytes = b""
     homology: int = 0  # the junction reads the same with `first` up to this many bases further on
-    copies: list[End] = field(default_factory=list)  # other places that fit nearly as well as `second`
-    repeat: bool = False  # one of them fits as well, so that only `first` is sure
+    flanks: list[Flank] = field(default_factory=list)  # one for each end, if it was assembled
+    repeat: bool = False  # another place fits as well as `second`, so that only `first` is sure
     resolved: bool = False  # other evidence has since chosen `second` among them
-    onward: bytes = b""  # what was assembled past `first`
+    inferred: bool = False  # from a direct repeat of the reference, not from reads
+    assembly: bytes = b""  # around the junction, on either strand
     source: list[End] = field(default_factory=list)  # the ends of the reference's copy of `inserted`, if it has one
     uncertainty: int = 0  # of a junction known from pairs alone, how far on each end may lie
     reads: int = 0  # assembled, or for pairs, clustered
@@ -51,7 +69,7 @@ class Junction:
     @property
     def key(self) -> str:
         """Equal for junctions that are genotyped alike, whichever sample gave them."""
-        ends = (*self.first, *(self.second or ()), int(self.repeat), self.uncertainty)
+        ends = (*self.first, *(self.second or ()), int(self.repeat), int(self.inferred), self.uncertainty)
         return " ".join([*map(str, ends), self.inserted.decode()])
 
     @property
@@ -65,9 +83,27 @@ class Junction:
         return self.gap is not None and not self.repeat and -self.gap > len(self.inserted)
 
     @property
+    def between_repeats(self) -> bool:
+        """Whether it joins two copies of a direct repeat, so that few reads can show it."""
+        return self.inferred or (self.closed and self.gap is not None and self.homology >= _LONG_HOMOLOGY)
+
+    @property
     def closed(self) -> bool:
         """Whether both ends are known."""
         return self.second is not None and not self.repeat
+
+    @property
+    def copies(self) -> list[End]:
+        """Other places for `second`."""
+        if self.second is None or not self.flanks:
+            return []
+        flank = self.flanks[1]
+        return [copy.moved((self.second.position - flank.end.position) * flank.end.side) for copy in flank.copies]
+
+    def ending_at(self, copy: End) -> "Junction":
+        assert self.second is not None
+        others = [other for other in (self.second, *self.copies) if other != copy]
+        return replace(self, second=copy, flanks=[self.flanks[0], self.flanks[1]._replace(end=copy, copies=others)])
 
     def views(self) -> list["Junction"]:
         """The junction as read from each end that is known."""
@@ -82,8 +118,8 @@ class Junction:
         assert self.second is not None
         first, second = self.second.moved(-self.homology), self.first.moved(self.homology)
         inserted = reverse_complement(self.inserted)
-        source = self.source[::-1]
-        return replace(self, first=first, second=second, inserted=inserted, source=source, onward=b"", copies=[])
+        source, flanks = self.source[::-1], self.flanks[::-1]
+        return replace(self, first=first, second=second, inserted=inserted, source=source, flanks=flanks)
 
 
 class Genome:
@@ -147,13 +183,7 @@ class Genome:
             back = self._slide(second, first)
             first, second = first.moved(-back), second.moved(back)
             homology = self._slide(first, second)
-        shift = 0 if second is None or junction.second is None else (second.position - junction.second.position)
-        copies = [copy.moved(shift * second.side) for copy in junction.copies] if second else []
-        advance = (first.position - junction.first.position) * first.side
-        onward = self.lost(first, max(-advance, 0)) + junction.onward[max(advance, 0) :] if junction.onward else b""
-        return replace(
-            junction, first=first, second=second, inserted=inserted, homology=homology, copies=copies, onward=onward
-        )
+        return replace(junction, first=first, second=second, inserted=inserted, homology=homology)
 
     def _follows(self, end: End, bases: bytes) -> int:
         return shared_prefix(self.lost(end, min(len(bases), self.room(end))), bases)

@@ -17,6 +17,7 @@ _FEWEST_PAIRS = 30
 @dataclass(frozen=True)
 class Library:
     read_length: int
+    edit_rate: float  # errors and small variants, for each base
     fragment: int = 0  # the median; 0 if pairs cannot be used
     deviation: float = 0.0
     longest: int = 0  # a longer fragment is discordant
@@ -46,21 +47,24 @@ def opens_fragment(records: Records) -> NDArray[np.bool_]:
 
 
 def measure_library(batches: Iterable[Records]) -> Library:
-    parts, count = [np.empty((2, 0), np.int32)], 0
+    parts, count = [np.empty((3, 0), np.int32)], 0
     for records in batches:
         sizes = np.where(opens_fragment(records), records.template_length, 0)
-        parts.append(np.stack([np.maximum(records.length, 1), sizes])[:, is_counted(records)])
+        parts.append(
+            np.stack([np.maximum(records.length, 1), sizes, records.details().edit_distance])[:, is_counted(records)]
+        )
         if (count := count + parts[-1].shape[1]) >= _SAMPLE:
             break
-    lengths, sizes = np.concatenate(parts, axis=1)[:, :_SAMPLE]
+    lengths, sizes, edits = np.concatenate(parts, axis=1)[:, :_SAMPLE]
     read_length = int(np.percentile(lengths, 90)) if len(lengths) else 0
+    edit_rate = float(edits.clip(0, lengths // 10).sum() / max(lengths.sum(), 1))
     sizes = sizes[sizes > 0]
     # Of an ordinary paired library half the reads open a fragment; of mate pairs, or of pairs that lost a read, few.
     if len(sizes) < max(_FEWEST_PAIRS, len(lengths) // 5):
-        return Library(read_length)
+        return Library(read_length, edit_rate)
     median = float(np.median(sizes))
     deviation = 1.4826 * float(np.median(np.abs(sizes - median)))
     # Libraries made with a transposase have a long upper tail.
     tail = float(np.percentile(sizes[sizes <= median + 12 * deviation], 99))
     longest = median + max(4.5 * deviation, 1.5 * (tail - median), 20)
-    return Library(read_length, round(median), deviation, round(longest))
+    return Library(read_length, edit_rate, round(median), deviation, round(longest))

@@ -30,7 +30,8 @@ class Results:
         seen: Counter[str] = Counter()
         for shared in merge_calls(calls):
             event = shared.event
-            name = f"{event.kind}_{escape(genome.reference.names[event.contig])}_{max(event.start, 1)}"
+            position = event.sides[0].first.base if event.kind == "BND" else max(event.start, 1)
+            name = f"{event.kind}_{escape(genome.reference.names[event.contig])}_{position}"
             seen[name] += 1
             self._events[name if seen[name] == 1 else f"{name}.{seen[name]}"] = shared
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.formats._reference import reverse_complement
 from gpukit.reads._flags import FIRST, REVERSE
 from gpukit.sv._assembly import Pool
 from gpukit.sv._bins import BIN, Bins
@@ -21,6 +22,7 @@ _POOL_ROWS = 1500  # at great depth, a sample of the reads near a locus is assem
 _SEEDS = 40
 _ATTEMPTS = 4
 _LOCUS = 1000
+_ANCHOR = 30
 
 
 class Site(NamedTuple):
@@ -32,6 +34,8 @@ class Assembly(NamedTuple):
     contig: int
     position: int  # near which the seed was mapped
     bases: bytes
+    solid_start: int  # outside these, few reads agree, and one may be a chimera
+    solid_end: int
     fragments: int
 
 
@@ -44,8 +48,9 @@ def local_depth(survey: Survey, genome: Genome, offsets: Int64s) -> NDArray[Any]
     reference = genome.reference
     contigs = np.minimum(reference.offsets.searchsorted(offsets, "right"), len(reference.names)) - 1
     bins, positions = Bins(reference.lengths), offsets - reference.offsets[contigs]
-    depth: NDArray[Any] = np.maximum(*(survey.depth[bins.at(contigs, positions + shift)] for shift in (-BIN, BIN)))
-    return depth / BIN
+    left, right = (survey.depth[bins.at(contigs, positions + shift)] for shift in (-BIN, BIN))
+    depth: NDArray[Any] = np.maximum(left, right) / BIN
+    return depth
 
 
 def find_sites(survey: Survey, genome: Genome, settings: Settings) -> list[Site]:
@@ -113,25 +118,42 @@ class Assembler:
         )
         names = np.sort(reads.name[near])[:_POOL_ROWS]  # hashes, so any part of them is a fair sample
         names = np.unique(np.concatenate([names, *(reads.name[site.rows] for site in locus)]))
-        _, rows = self._by_name.find(names)
+        fragment_of, rows = self._by_name.find(names)
         sequences = self._survey.sequences.take(rows)
         pool = Pool(sequences, min_overlap(library))
         # A supplementary record lacks its clipped bases, so each seed is looked up by its read.
         index_of = {key: index for index, key in enumerate(self._read_keys(rows))}
+        # How far each read's fragment reaches to either side of the locus.
+        mapped = near[reads.end[near] > reads.start[near]]
+        owner = np.minimum(names.searchsorted(reads.name[mapped]), len(names) - 1)
+        mapped, owner = (column[names[owner] == reads.name[mapped]] for column in (mapped, owner))
+        lowest, highest = np.full(len(names), locus[-1].offset), np.full(len(names), locus[0].offset)
+        np.minimum.at(lowest, owner, reads.start[mapped])
+        np.maximum.at(highest, owner, reads.end[mapped])
         used: set[int] = set()
         assemblies = []
         for site in sorted(locus, key=lambda site: -len(site.rows)):
-            seeds = [index_of[key] for key in self._read_keys(site.rows) if key in index_of]
+            seeds = {
+                index_of[key]: row
+                for row, key in zip(site.rows, self._read_keys(site.rows), strict=True)
+                if key in index_of
+            }
+            left, right = lowest[fragment_of] < site.offset - _ANCHOR, highest[fragment_of] > site.offset + _ANCHOR
             for attempt in range(_ATTEMPTS):
                 free = [seed for seed in seeds if seed not in used]
                 if not free or (len(free) < 2 <= len(seeds) and not attempt) or 4 * len(free) < len(seeds):
                     break
-                bases, members = pool.grow_both_ways(sequences.item(free[0]), library.reach)
-                fragments = len(set(reads.name[rows[members]].tolist()))
+                seed = sequences.item(free[0])
+                if (reads.flag[rows[free[0]]] ^ reads.flag[seeds[free[0]]]) & REVERSE:
+                    seed = reverse_complement(seed)
+                bases = pool.grow(seed, library.reach, left).bases
+                bases, members, depth = pool.grow(reverse_complement(bases), library.reach, right)
+                fragments = len(set(fragment_of[members].tolist()))
                 used.update(itertools.chain(members.tolist(), free[:1]))
                 if fragments >= min(2, len(free)):
                     place = self._genome.end_at(site.offset, RIGHT)
-                    assemblies.append(Assembly(place.contig, place.position, bases.strip(b"N"), fragments))
+                    solid = np.flatnonzero(depth >= max(depth.max(initial=0) / 8, 3)).tolist() or [0]
+                    assemblies.append(Assembly(place.contig, place.position, bases, solid[0], solid[-1] + 1, fragments))
         return assemblies
 
     def _read_keys(self, rows: Int64s) -> list[int]:

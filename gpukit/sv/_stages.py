@@ -66,7 +66,7 @@ def cut_candidates(
     found = find_candidates(load(Survey, survey), flagged, _genome(reference, settings), settings, threads)
     for number, path in enumerate(shards):
         part = slice(number, None, len(shards))
-        save(Candidates(found.drafts[part], found.from_pairs[part]), path)
+        save(Candidates(found.drafts[part], found.unassembled[part]), path)
 
 
 def verify(shard: Path, *, junctions: Path, device: str, threads: int | None) -> None:

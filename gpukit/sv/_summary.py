@@ -118,6 +118,7 @@ class EventSummary:
     end: int
     far_contig: str | None  # the other end of a BND, or the source of an inserted copy
     far_position: int | None
+    breakends: list[int]  # of a BND, the VCF's POS of the ends of its first junction; else empty
     length: int | None
     description: str  # such as "insertion of chr2:101-1300 (-), target-site duplication of 9 bp"
     filters: list[str]  # empty: PASS

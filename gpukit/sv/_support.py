@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from gpukit.align._pairs import score_indexed
 from gpukit.align._sequences import Sequences
 from gpukit.sv._alleles import FIRST_END, INSERTED, MARGIN, PAST_FIRST, TARGETS, VARIANT, Alleles, Trials
+from gpukit.sv._repeats import LengthVote
 from gpukit.sv._verify import SCORING
 from gpukit.sv._words import Int64s
 
@@ -21,13 +22,15 @@ class Support(NamedTuple):
 
     split: int  # with a read that crosses the junction
     pairs: int  # others with a read on either side of it
+    discordant: int  # all with a read on either side of it, split or not
     reference_reads: list[int]  # for either end: with a read that follows the reference across it,
     spanning: list[int]  # and concordant ones that cover it
+    by_length: LengthVote
     opposite: int  # see `Alleles`
 
     @property
     def fragments(self) -> int:
-        return self.split + self.pairs
+        return max(self.split + self.pairs, self.by_length.variant)
 
 
 @dataclass(frozen=True)
@@ -70,10 +73,10 @@ def count_support(alleles: Alleles, device: str, threads: int | None) -> Support
     # A tandem duplication keeps the reference's sequence at both ends, so there a read need not prefer it.
     prefers = (scores[FIRST_END : FIRST_END + 2] >= variant + MARGIN) | alleles.tandem[crossing.junction]
     reference = [tally(fragments(crossing, (crossing.end == end) & prefers[end])) for end in (0, 1)]
-    columns = tally(split), tally(split, paired), *reference, alleles.spanning.tolist(), alleles.opposite.tolist()
-    return Supports(
-        {
-            key: Support(reads, total - reads, [first, second], spanning, opposite)
-            for key, reads, total, first, second, spanning, opposite in zip(alleles.keys, *columns, strict=True)
-        }
-    )
+    supports, discordant = {}, tally(paired)
+    for index, (key, crossed, total) in enumerate(zip(alleles.keys, tally(split), tally(split, paired), strict=True)):
+        counts = [reference[0][index], reference[1][index]], alleles.spanning[index].tolist()
+        supports[key] = Support(
+            crossed, total - crossed, discordant[index], *counts, alleles.by_length[index], int(alleles.opposite[index])
+        )
+    return Supports(supports)

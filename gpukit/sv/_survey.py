@@ -18,6 +18,7 @@ from gpukit.formats._bigwig import write_bigwig
 from gpukit.formats._contigs import Chunk
 from gpukit.formats._reference import Reference
 from gpukit.reads._alignments import Alignments, open_alignments
+from gpukit.reads._checks import MAX_READ_LENGTH
 from gpukit.reads._depth import Depth
 from gpukit.reads._flags import DUPLICATE, REVERSE, SECONDARY, SUPPLEMENTARY, UNMAPPED
 from gpukit.reads._header import match_reference
@@ -28,7 +29,7 @@ from gpukit.sv._library import LONGEST_FRAGMENT, Library, is_counted, measure_li
 from gpukit.sv._settings import Settings
 from gpukit.sv._words import Bases, Int64s, Packed, borders
 
-MAX_READ_LENGTH = 1000
+_ONE = np.int32(1)  # of the tracks' type, which keeps `add.at` on its fast path
 _COLUMN_TYPES = (*[np.int64] * 4, *[np.int32] * 6, np.bool_, np.int64)
 
 Counts = NDArray[np.int32]
@@ -50,6 +51,7 @@ class Survey:
     read_counts: Counts  # by their middles
     ambiguous: Counts  # those of them with a low mapping quality
     span: Counts  # concordant fragments that cover it
+    span_excess: NDArray[np.float32]  # their sizes less the median size, summed
     aberrant: Counts  # discordant fragments that would cover it, were they of the usual length
     evidence: Reads  # in the order of `start`, but for those without a place, which come last
     sequences: Packed
@@ -91,7 +93,7 @@ class _Tally:
         self._fine = Bins(reference.lengths, math.gcd(BIN, settings.window_size, settings.window_step))
         *self._files, depth_file = files
         self._depth = np.asarray(np.memmap(depth_file, np.uint32, "w+", shape=self._fine.count))
-        self._tracks = np.zeros((4, self._bins.count + 1), np.int32)  # the last two as differences
+        self._tracks = np.zeros((5, self._bins.count + 1), np.int32)  # the last three as differences
         self._totals = np.zeros(3, np.int64)
         self._fragments = np.zeros(LONGEST_FRAGMENT, np.int64)
 
@@ -112,7 +114,7 @@ class _Tally:
             evidence, sequences = Reads._make(column[order] for column in evidence), sequences.take(order)
         reads, mapped, duplicates = self._totals.tolist()
         read_counts, ambiguous = self._tracks[:2, :-1]
-        span, aberrant = self._tracks[2:, :-1].cumsum(axis=1, dtype=np.int32)
+        span, aberrant, excess = self._tracks[2:, :-1].cumsum(axis=1, dtype=np.int32)
         return Survey(
             library=self._library,
             reads=reads,
@@ -125,6 +127,7 @@ class _Tally:
             read_counts=read_counts,
             ambiguous=ambiguous,
             span=span,
+            span_excess=excess.astype(np.float32),
             aberrant=aberrant,
             evidence=evidence,
             sequences=sequences,
@@ -143,31 +146,35 @@ class _Tally:
 
     def _count(self, records: Records) -> None:
         flags = records.flag[records.flag & (SECONDARY | SUPPLEMENTARY) == 0]
-        self._totals += len(flags), np.count_nonzero(flags & UNMAPPED == 0), np.count_nonzero(flags & DUPLICATE)
+        self._totals += np.array(
+            [len(flags), np.count_nonzero(flags & UNMAPPED == 0), np.count_nonzero(flags & DUPLICATE)]
+        )
         counted, sure = is_counted(records), records.mapq >= self._min_mapq
         middles = self._bins.at(self._contigs[records.contig], records.start + (records.end - records.start) // 2)
-        np.add.at(self._tracks[0], middles[counted], np.int32(1))
-        np.add.at(self._tracks[1], middles[counted & ~sure], np.int32(1))
+        np.add.at(self._tracks[0], middles[counted], _ONE)
+        np.add.at(self._tracks[1], middles[counted & ~sure], _ONE)
         if not self._library.paired:
             return
         opens, discordant = opens_fragment(records), is_discordant(records, self._library)
         np.add.at(self._fragments, records.template_length[opens], 1)
         rows = opens & ~discordant
-        self._cover(2, records.contig[rows], records.start[rows], records.template_length[rows])
+        contigs, starts, sizes = records.contig[rows], records.start[rows], records.template_length[rows]
+        self._cover(2, contigs, starts, sizes)
+        self._cover(4, contigs, starts, sizes, sizes - self._library.fragment)
         rows, size = counted & discordant & sure, self._library.fragment
         starts = np.where(records.flag[rows] & REVERSE, records.end[rows] - size, records.start[rows])
         self._cover(3, records.contig[rows], starts, size)
 
-    def _cover(self, track: int, contigs: Counts, starts: Counts, sizes: Counts | int) -> None:
-        """Add one to each bin whose middle an interval covers."""
+    def _cover(self, track: int, contigs: Counts, starts: Counts, sizes: Counts | int, weights: Any = _ONE) -> None:
+        """Add to each bin whose middle an interval covers."""
         contigs = self._contigs[contigs]
-        np.add.at(self._tracks[track], self._bins.at(contigs, starts + BIN // 2), np.int32(1))
-        np.add.at(self._tracks[track], self._bins.at(contigs, starts - BIN // 2 + sizes) + 1, np.int32(-1))
+        np.add.at(self._tracks[track], self._bins.at(contigs, starts + BIN // 2), weights)
+        np.add.at(self._tracks[track], self._bins.at(contigs, starts - BIN // 2 + sizes) + 1, -weights)
 
 
 def _mapped(file: IO[bytes], kind: type[np.generic]) -> NDArray[Any]:
     file.flush()
-    return np.asarray(np.memmap(file, kind, "r+")) if file.tell() else np.empty(0, kind)  # type: ignore[call-overload]
+    return np.asarray(np.memmap(file, kind, "r+")) if file.tell() else np.empty(0, kind)
 
 
 @jit

@@ -118,7 +118,7 @@ class Speller:
 
     def _place(self, end: End, span: tuple[int, int]) -> Place:
         """The bases that may be the last one kept. A plus strand keeps what lies to the left."""
-        base, last = _base_of(end) - 1, self.genome.length(end.contig) - 1
+        base, last = end.base - 1, self.genome.length(end.contig) - 1
         low, high = (min(max(base + shift, 0), last) for shift in span)
         return Place(self.genome.reference.names[end.contig], low, high + 1, "+" if end.side == LEFT else "-")
 
@@ -157,7 +157,7 @@ class Speller:
         for junction in (side.junction for side in event.sides):
             slide = _slide(junction)
             if junction.second is None or (junction.repeat and not junction.resolved and len(event.sides) == 1):
-                mates = [(junction.first, None, (junction.onward or junction.inserted)[:_OPEN_BASES], slide)]
+                mates = [(junction.first, None, self.genome.across(junction, _OPEN_BASES // 3)[:_OPEN_BASES], slide)]
             else:
                 # Mates must name each other, so only the first is as far back as homology allows.
                 back = slide if junction.uncertainty else (-slide[1], -slide[0])
@@ -167,12 +167,12 @@ class Speller:
                     (junction.second, junction.first, reverse_complement(junction.inserted), back),  # type: ignore[list-item]
                 ]
             for index, (end, mate, inserted, span) in enumerate(mates):
-                position = _base_of(end)
+                position = end.base
                 base = self.genome.reference.fetch(end.contig, position - 1, position).decode()
                 link = "."
                 if mate is not None:
                     bracket = "]" if mate.side == LEFT else "["
-                    link = f"{bracket}{names[mate.contig]}:{_base_of(mate)}{bracket}"
+                    link = f"{bracket}{names[mate.contig]}:{mate.base}{bracket}"
                 forward = end.side == LEFT
                 allele = (
                     base + inserted.decode() + link if forward else link + reverse_complement(inserted).decode() + base
@@ -192,11 +192,6 @@ class Speller:
                     info | {"EVENTTYPE": event.meaning.replace(" ", "_")},
                 )
             number += len(mates)
-
-
-def _base_of(end: End) -> int:
-    """The last base that is kept, 1-based."""
-    return max(end.position + (end.side == RIGHT), 1)
 
 
 def _slide(junction: Junction) -> tuple[int, int]:

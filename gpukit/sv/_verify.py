@@ -10,12 +10,13 @@ from gpukit.align._jump import align_jumps
 from gpukit.align._pairs import score_indexed
 from gpukit.align._sequences import Sequences
 from gpukit.sv._candidates import Candidates
-from gpukit.sv._junction import Junction
+from gpukit.sv._junction import Junction, shared_prefix
 from gpukit.sv._words import MISMATCH, Packed
 
 SCORING = Scoring(match=1, mismatch=-MISMATCH, gap_open=6, gap_extend=1)
 _LEAST_GAIN = 8
 _LEAST_PART = 10
+_CHANCE_MATCH = 9
 
 
 @dataclass(frozen=True)
@@ -36,17 +37,26 @@ def verify_candidates(candidates: Candidates, device: str, threads: int | None) 
 
     junctions = []
     for row, draft in enumerate(drafts):
-        junction, leaves, resumes = draft.junction, int(jumps.left.query_end[row]), int(jumps.right.query_start[row])
-        onward = draft.bases[leaves:] + draft.later
-        first = junction.first.moved(int(jumps.left.target_end[row]) - draft.first_kept)
+        junction, bases = draft.junction, draft.bases
+        leaves, left = int(jumps.left.query_end[row]), int(jumps.left.target_end[row])
+        resumes, right = int(jumps.right.query_start[row]), int(jumps.right.target_start[row])
+        if junction.second is None or leaves < resumes:
+            # Next to untemplated bases, a match beyond a mismatch is more likely chance than a substitution.
+            back = _after_mismatch(bases[:leaves][::-1], draft.first_target[:left][::-1])
+            on = _after_mismatch(bases[resumes:], draft.second_target[right:])
+            leaves, left, resumes, right = leaves - back, left - back, resumes + on, right + on
+        first = junction.first.moved(left - draft.first_kept)
         if junction.second is None:
-            confirmed = len(onward) >= 2 * _LEAST_PART and jumps.left.score[row] >= _LEAST_PART
-            placed = replace(junction, first=first, inserted=onward, onward=onward)
+            placed = replace(junction, first=first, inserted=(bases[leaves:] + draft.later).rstrip(b"N"))
+            confirmed = len(placed.inserted) >= 2 * _LEAST_PART and jumps.left.score[row] >= _LEAST_PART
         else:
+            second = junction.second.moved(draft.second_lost - right)
+            placed = replace(junction, first=first, second=second, inserted=bases[leaves:resumes])
             confirmed = gains[row] >= _LEAST_GAIN and min(jumps.left.score[row], jumps.right.score[row]) >= _LEAST_PART
-            shift = draft.second_lost - int(jumps.right.target_start[row])
-            second, *copies = (end.moved(shift) for end in (junction.second, *junction.copies))
-            inserted = draft.bases[leaves:resumes]
-            placed = replace(junction, first=first, second=second, copies=copies, inserted=inserted, onward=onward)
         junctions.append(placed if confirmed else replace(junction, confirmed=False))
-    return Verified(junctions + candidates.from_pairs)
+    return Verified(junctions + candidates.unassembled)
+
+
+def _after_mismatch(ours: bytes, theirs: bytes) -> int:
+    same = shared_prefix(ours[:_CHANCE_MATCH], theirs)
+    return same + 1 if same < min(_CHANCE_MATCH, len(ours), len(theirs)) else 0

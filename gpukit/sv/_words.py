@@ -14,7 +14,7 @@ Int64s = NDArray[np.int64]
 MISMATCH = 4  # against 1 for a match, as in bwa
 UNKNOWN = ord("N")
 _DROP = 20  # an extension gives up this far below its best score
-_COMPLEMENT = np.frombuffer(bytes.maketrans(b"ACGT", b"TGCA"), np.uint8)
+COMPLEMENT = np.frombuffer(bytes.maketrans(b"ACGT", b"TGCA"), np.uint8)
 
 
 class Packed(NamedTuple):
@@ -45,7 +45,7 @@ class Packed(NamedTuple):
 
     def both_strands(self) -> "Packed":
         """These, then their reverse complements in the opposite order: i and 2n - 1 - i are one molecule."""
-        bases = np.concatenate([self.bases, _COMPLEMENT[self.bases[::-1]]])
+        bases = np.concatenate([self.bases, COMPLEMENT[self.bases[::-1]]])
         return Packed(bases, np.concatenate([self.offsets, len(bases) - self.offsets[-2::-1]]))
 
 

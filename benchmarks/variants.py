@@ -1,0 +1,246 @@
+"""Accuracy, speed and memory of `gpukit call`, beside Delly and dysgu where they are on the PATH.
+
+    python benchmarks/variants.py accuracy FOLDER --offsets 100 200 300
+    python benchmarks/variants.py real FOLDER
+    python benchmarks/variants.py speed FOLDER
+
+FOLDER keeps the data sets between runs. GPUKIT_TEST_DATA names the folder with the real reads, the simulator and the
+scorer. Needs bwa, minimap2, samtools and bcftools, and Debian's ragout-examples for the genomes.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+DATA = Path(os.environ.get("GPUKIT_TEST_DATA") or Path(__file__).parents[2] / "shared").resolve()
+TOOLS = DATA / "tools" / "sv"
+SIMULATED = ("hap30", "het20", "low8", "saureus", "ecoli", "null30")
+REAL = {
+    "lambda": [],
+    "hcc1954": [],
+    "tmv_plasmid": ["--circular", "TMV-plasmid"],
+    "yeast_gap1": ["--ploidy", "1"],
+    "bacterial_is": [],
+    "fly_te": [],
+}
+CALLERS = ["gpukit", *filter(shutil.which, ("delly", "dysgu"))]
+CONTIG_BASES = 10_000_000
+
+
+def run(*command, folder=None):
+    return subprocess.run(list(map(str, command)), cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def map_reads(folder, mapper="bwa"):
+    if not (folder / "reads.bam.bai").exists():
+        group = r"-R '@RG\tID:s\tSM:s'"
+        tool = f"bwa index ref.fa && bwa mem -K 10000000 {group}" if mapper == "bwa" else f"minimap2 -ax sr {group}"
+        script = f"{tool} -t {os.cpu_count()} ref.fa R?.fastq.gz | samtools sort -o reads.bam"
+        run(
+            "bash",
+            "-o",
+            "pipefail",
+            "-c",
+            f"{script} && samtools faidx ref.fa && samtools index reads.bam",
+            folder=folder,
+        )
+    return folder
+
+
+def call(caller, folder, options=()):
+    """Run on one core. Gives the VCF, or None if the caller stops, with wall and CPU seconds and peak megabytes."""
+    vcf = folder / f"{caller}.vcf"
+    command = {
+        "gpukit": [sys.executable, "-m", "gpukit", "call", "reads.bam", "-r", "ref.fa", "--threads", "1", *options],
+        "delly": ["bash", "-c", "delly call -g ref.fa -o delly.bcf reads.bam >&2 && bcftools view delly.bcf"],
+        "dysgu": ["dysgu", "run", "-p", "1", "-x", "--clean", "ref.fa", "dysgu_tmp", "reads.bam"],
+    }[caller] + ["--device", "cpu"] * (caller == "gpukit")
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    with vcf.open("w") as output, vcf.with_suffix(".log").open("w") as log:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=log, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status and caller == "gpukit":
+        sys.exit(vcf.with_suffix(".log").read_text())
+    return (
+        None if status else vcf,
+        time.perf_counter() - started,
+        usage.ru_utime + usage.ru_stime,
+        usage.ru_maxrss / 1024,
+    )
+
+
+def score(folder, vcf):
+    ignore = ["--ignore", folder / "ignore.bed"] if (folder / "ignore.bed").exists() else []
+    return json.loads(
+        run(sys.executable, TOOLS / "score.py", folder / "ref.fa", folder / "truth.vcf", vcf, "--json", *ignore)
+    )
+
+
+def genotypes_right(folder, vcf):
+    """For each planted event with junctions that has a PASS call within 200 bases, whether its genotype is right."""
+    with pysam.VariantFile(vcf) as calls, pysam.VariantFile(folder / "truth.vcf") as truths:
+        passed = [record for record in calls if "PASS" in record.filter]
+        right = {}
+        for truth in (truth for truth in truths if truth.info["CLASS"] != "CNV"):
+            near = [record for record in passed if record.chrom == truth.chrom and abs(record.pos - truth.pos) <= 200]
+            if near:
+                right[truth.info["EVENT"]] = near[0].samples[0]["GT"] == truth.samples[0]["GT"]
+    return list(right.values())
+
+
+def simulated_sets(folder, offset):
+    sets = folder / f"offset{offset}"
+    if not (sets / "ecoli" / "R2.fastq.gz").exists():
+        path = f"PATH={Path(sys.executable).parent}:{os.environ['PATH']}"
+        run("env", path, "sh", TOOLS / "make_sets.sh", sets, offset)
+    return sets
+
+
+def row(*cells):
+    print("|", " | ".join(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in cells), "|", flush=True)
+
+
+def accuracy(folder, offsets):
+    row("Set", "Caller", "F1 by offset", "Mean F1", "False", "Extra", "Within 2 bp", "Right type", "Right genotype")
+    row(*["---"] * 9)
+    for name in SIMULATED:
+        sets = [map_reads(simulated_sets(folder, offset) / name) for offset in offsets]
+        for caller in CALLERS:
+            vcfs = [call(caller, each)[0] for each in sets]
+            tables = [score(each, vcf) for each, vcf in zip(sets, vcfs, strict=True)]
+            f1s = [table["ALL"]["F1"] or 0.0 for table in tables]
+            found = [table["ALL-CNV"] for table in tables if table["ALL-CNV"]["found"]]
+            weights = [part["found"] for part in found]
+            shares = [
+                statistics.fmean([part[key] for part in found], weights) if found else "-" for key in ("near", "typed")
+            ]
+            counts = [sum(table["ALL"][key] for table in tables) for key in ("false", "extra")]
+            right = (
+                [x for pair in zip(sets, vcfs, strict=True) for x in genotypes_right(*pair)] if name == "het20" else []
+            )
+            scores = (" ".join(f"{f1:.3f}" for f1 in f1s), statistics.fmean(f1s)) if found else ("-", "-")
+            row(name, caller, *scores, *counts, *shares, statistics.fmean(right) if right else "-")
+
+
+def real(folder):
+    row("Set", "Caller", "Events", "Found", "False", "Extra", "Within 2 bp")
+    row(*["---"] * 7)
+    for name, options in REAL.items():
+        if not (folder / name).exists():
+            (folder / name).mkdir(parents=True)
+            for file in (DATA / "data" / "reads" / name).iterdir():
+                shutil.copyfile(file, folder / name / file.name)
+        for caller in CALLERS:
+            if vcf := call(caller, map_reads(folder / name), options)[0]:
+                table = score(folder / name, vcf)
+                row(
+                    name,
+                    caller,
+                    *(table["ALL"][key] for key in ("truth", "found", "false", "extra")),
+                    table["ALL-CNV"]["near"] or "-",
+                )
+            else:
+                row(name, caller, "stops", *"----")
+
+
+def random_contig(seed):
+    """Random bases, a tenth of them in copies of 20 repeat families that differ from their founders by up to 15%."""
+    letters, founders = np.frombuffer(b"ACGT", np.uint8), np.random.default_rng(0)
+    families = [founders.choice(letters, size) for size in np.geomspace(300, 6000, 20).astype(int)]
+    random = np.random.default_rng(seed)
+    bases, filled = random.choice(letters, CONTIG_BASES, p=[0.3, 0.2, 0.2, 0.3]), 0
+    while filled < CONTIG_BASES // 10:
+        copy = families[random.integers(len(families))].copy()
+        changed = random.random(len(copy)) < random.uniform(0, 0.2)
+        copy[changed] = random.choice(letters, changed.sum())
+        bases[(start := random.integers(CONTIG_BASES - len(copy))) : start + len(copy)] = copy
+        filled += len(copy)
+    return bases.tobytes().decode()
+
+
+def large_set(folder, contigs):
+    """Contigs of 10 Mb at 10x, each with 96 planted events."""
+    whole = folder / f"{contigs * CONTIG_BASES // 10**6}Mb"
+    if not (whole / "truth.vcf").exists():
+        whole.mkdir(parents=True, exist_ok=True)
+        lines = []
+        with (
+            (whole / "ref.fa").open("wb") as fasta,
+            (whole / "R1.fastq.gz").open("wb") as first,
+            (whole / "R2.fastq.gz").open("wb") as second,
+        ):
+            for seed in range(1, contigs + 1):
+                part = whole / "part"
+                part.mkdir()
+                (part / "contig.fa").write_text(f">chr{seed}\n{random_contig(seed)}\n")
+                counts = "CNV=4,DEL=24,DUP=18,INV=18,INS=14,MEI=18"
+                run(
+                    sys.executable,
+                    TOOLS / "plant.py",
+                    part / "contig.fa",
+                    "--out",
+                    part,
+                    "--seed",
+                    seed,
+                    "--depth",
+                    10,
+                    "--counts",
+                    counts,
+                )
+                fasta.write((part / "ref.fa").read_bytes())
+                for file, name in ((first, "R1"), (second, "R2")):
+                    rename = f"zcat {name}.fastq.gz | sed '1~4s/^@/@c{seed}/' | gzip -1"
+                    subprocess.run(rename, shell=True, cwd=part, stdout=file, check=True)
+                truth = (part / "truth.vcf").read_text().replace("EVENT=", f"EVENT=c{seed}").splitlines(keepends=True)
+                lines += [line for line in truth if not line.startswith("#")]
+                shutil.rmtree(part)
+        (whole / "truth.vcf").write_text("".join(lines))
+    return map_reads(whole, "minimap2")
+
+
+def speed(folder, repeats):
+    row("Set", "Caller", "Wall s", "CPU s", "Peak MB", "F1")
+    row(*["---"] * 6)
+    sets = [map_reads(simulated_sets(folder, 100) / "hap30"), large_set(folder, 1), large_set(folder, 10)]
+    call("gpukit", sets[0])  # fills the cache of compiled code
+    for each in sets:
+        for caller in CALLERS:
+            vcf, wall, cpu, peak = min((call(caller, each) for _ in range(repeats)), key=lambda result: result[2])
+            row(
+                each.name,
+                caller,
+                f"{wall:.1f}",
+                f"{cpu:.1f}",
+                round(peak),
+                score(each, vcf)["ALL"]["F1"] if vcf else "stops",
+            )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("part", choices=["accuracy", "real", "speed"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--offsets", type=int, nargs="+", default=[100, 200, 300], help="of the simulator's seeds")
+    parser.add_argument("--repeats", type=int, default=1, help="of each timing; the least CPU time is shown")
+    arguments = parser.parse_args()
+    folder = arguments.folder.resolve()
+    if arguments.part == "accuracy":
+        accuracy(folder, arguments.offsets)
+    elif arguments.part == "real":
+        real(folder)
+    else:
+        speed(folder, arguments.repeats)
+
+
+if __name__ == "__main__":
+    main()

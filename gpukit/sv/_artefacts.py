@@ -1,0 +1,45 @@
+"""Junctions that are in the reads, but not at the place where those were mapped."""
+
+from gpukit.sv._event import Event
+from gpukit.sv._genotypes import Counts, shows_in_pairs
+from gpukit.sv._junction import Flank
+from gpukit.sv._library import Library
+from gpukit.sv._support import Support
+
+_DIVERGED = 0.012  # differences for each base, beyond twice the sample's own rate
+_SHORT_FLANK = 60
+_EXPECTED = 6  # reads whose absence is no accident
+
+
+def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
+    """A copy that the reference lacks gives reads that fit it for a while and then leave, beside reads that stay."""
+    junctions = [side.junction for side in event.sides if side.junction.flanks]
+    at_site = event.kind == "INS" and len(event.sides) == 2
+    flanks = [flank for junction in junctions for flank in junction.flanks[: 1 if at_site else 2]]
+    limit = _DIVERGED + 2 * library.edit_rate
+    if counts.keeps_reference and len(event.sides) == 1 and counts.fraction > 0.8:
+        return any(_differs(flank, 3 * limit) for flank in flanks)
+    islands = any(junction.flanks[0].island for junction in junctions if at_site or not junction.closed)
+    if islands and len(event.sides) == 1:
+        return True
+    if 4 * counts.reference <= counts.variant and not counts.keeps_reference:
+        return False
+    short = min(_SHORT_FLANK, library.read_length // 2)
+    repeats = not event.changes_depth and any(flank.copies and flank.length < short for flank in flanks)
+    return islands or repeats or any(_differs(flank, limit) for flank in flanks)
+
+
+def is_inconsistent(event: Event, counts: Counts, supports: dict[str, Support], library: Library) -> bool:
+    """Where the reference allele is seen too, a junction should show in both kinds of evidence."""
+    if len(event.sides) > 1 or counts.fraction > 0.8 or not library.paired:
+        return False
+    side, support = event.sides[0], supports[event.sides[0].key]
+    within_reads = min(2 * library.read_length / library.fragment, 0.9)
+    if side.junction.uncertainty:
+        return support.pairs * within_reads / (1 - within_reads) >= 2 * _EXPECTED
+    expected = support.split * (1 - library.read_length / library.fragment) / 2
+    return shows_in_pairs(side, library) and not support.discordant and expected >= _EXPECTED / 2
+
+
+def _differs(flank: Flank, limit: float) -> bool:
+    return flank.differences >= max(limit * flank.length, 3)
