@@ -8,6 +8,7 @@ PROTEINS is `DB.fasta.gz` of the MMseqs2 examples. FOLDER holds the peer's `alig
 
 import argparse
 import csv
+import os
 import re
 import statistics
 import subprocess
@@ -15,6 +16,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 from Bio.Align import PairwiseAligner, substitution_matrices
@@ -103,6 +105,24 @@ def on_gpu(proteins, peer, folder):
             for place in np.flatnonzero(~same)[:10]:
                 hit = hits[place // 10][place % 10]
                 settle(queries[place // 10], subjects[hit.subject], hit.score, peer_scores[place])
+    other_ways(folder / "real.db", cropped(proteins, 16))
+
+
+def other_ways(packed, queries):
+    ways = {
+        "resident": ({}, {}),
+        "streamed through 40 MiB": ({}, {"max_memory": 40 << 20}),
+        "portable kernels": ({"GPUKIT_PORTABLE_KERNELS": "1"}, {}),
+        "two workers on one card": ({"GPUKIT_GPUS": "0,0"}, {}),
+    }
+    expected = None
+    for way, (environment, options) in ways.items():
+        with mock.patch.dict(os.environ, environment):
+            database = Database(packed, "gpu", **options)
+            database.search(queries, SCORING)
+            seconds, hits = timed(database.search, queries, SCORING)
+        expected = expected or hits
+        print(f"real {len(queries)}, {way}: {1e3 * seconds:.1f} ms, the same hits: {hits == expected}")
 
 
 def on_cpu(proteins):
@@ -125,6 +145,9 @@ def on_cpu(proteins):
             f"{len(queries)} | {cells / seconds / 1e9:.1f} | {cells / peer_seconds / 1e9:.1f} | "
             f"{peer_seconds / seconds:.2f} | {same.sum()} of {same.size}"
         )
+    queries = cropped(proteins, 32)
+    seconds, _ = timed(Database(proteins, "cpu").search, queries, SCORING)
+    print(f"32 queries on all cores: {32 * LENGTH * sum(map(len, proteins)) / seconds / 1e9:.0f} GCUPS")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 import functools
 import logging
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gpukit.align._alphabet import TO_CODE
 from gpukit.align._scoring import Scoring
@@ -39,7 +41,7 @@ _AMINO_ACIDS = {
 }
 # fmt: on
 _SAMPLES, _LENGTH = 48, 1000  # on each side
-_MOST_LOG_K = 3  # under a scoring that rewards chance alignments for their length, the fit gives a far higher K
+_MOST_GROWTH = 1.8  # at four times the length, chance scores are about 1.4 times as high, if they grow as a logarithm
 
 log = logging.getLogger(__name__)
 
@@ -53,26 +55,29 @@ def bit_score(scoring: Scoring, score: float) -> float:
 def _parameters(scoring: Scoring) -> tuple[float, float]:
     if known := PUBLISHED.get(scoring._name, {}).get((scoring.gap_open, scoring.gap_extend)):
         return known[0], math.log(known[1])
-    decay, log_k = simulate(scoring)
-    if log_k > _MOST_LOG_K:
+    return simulate(scoring)
+
+
+def simulate(scoring: Scoring) -> tuple[float, float]:
+    """Lambda and log K of the Gumbel distribution with the mean and spread of random pairs' scores."""
+    scores = _random_scores(scoring, _LENGTH)
+    if scores.mean() > _MOST_GROWTH * _random_scores(scoring, _LENGTH // 4).mean():
         log.warning(
             "Under %r, unrelated sequences align from end to end, so E-values and bit scores mean little. "
             "Raise the costs of gaps or mismatches.",
             scoring,
         )
-    return decay, log_k
+    decay = math.pi / math.sqrt(6) / max(float(scores.std()), 1e-3)
+    return decay, decay * float(scores.mean()) - np.euler_gamma - 2 * math.log(_LENGTH)
 
 
-def simulate(scoring: Scoring) -> tuple[float, float]:
-    """Lambda and log K of the Gumbel distribution with the mean and spread of the scores of seeded random pairs."""
+def _random_scores(scoring: Scoring, length: int) -> NDArray[Any]:
     letters = "ACGT" if scoring.nucleotide else "".join(letter * count for letter, count in _AMINO_ACIDS.items())
     # The raw stream of a bit generator is the one thing that NumPy promises to keep.
-    draws = np.random.PCG64(0).random_raw((2, _SAMPLES * _LENGTH)) % len(letters)
-    offsets = np.arange(_SAMPLES + 1) * _LENGTH
+    draws = np.random.PCG64(0).random_raw((2, _SAMPLES * length)) % len(letters)
+    offsets = np.arange(_SAMPLES + 1) * length
     queries, subjects = (Sequences(side, offsets, 0, "random") for side in TO_CODE[list(letters.encode())][draws])
     scores = np.empty((_SAMPLES, _SAMPLES), np.int32)
     share = CpuShare(subjects, np.arange(_SAMPLES, dtype=np.int32), slice(0, _SAMPLES), None, 1)
     share.fill_scores(Strands.of(queries, False), scoring._costs, scores, no_progress)
-    values = scoring._unscaled(scores)
-    decay = math.pi / math.sqrt(6) / max(float(values.std()), 1e-3)
-    return decay, decay * float(values.mean()) - np.euler_gamma - 2 * math.log(_LENGTH)
+    return scoring._unscaled(scores)

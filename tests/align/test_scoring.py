@@ -72,13 +72,14 @@ def test_bad_matrix_files_are_named(text, message, tmp_path):
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
-def test_simulation_agrees_with_published_statistics(name):
+def test_simulation_agrees_with_published_statistics(name, caplog):
     (gap_open, gap_extend), (decay, k) = next(iter(PUBLISHED[name].items()))
     words = name.replace(",", "").split()
     options = {"match": int(words[1]), "mismatch": int(words[3])} if words[1:] else {"matrix": name}
     found_decay, log_k = simulate(Scoring(**options, gap_open=gap_open, gap_extend=gap_extend))
     assert found_decay == pytest.approx(decay, rel=0.1)
     assert abs(log_k - math.log(k)) < 1.2
+    assert not caplog.text
 
 
 def test_evalues_count_chance_hits(caplog):
