@@ -14,10 +14,10 @@ _CORE = 100  # bases either side of a break by which a junction is known again
 
 
 def event_place(event: EventSummary) -> str:
-    own = place(event.contig, event.start, event.end)
-    if event.kind != "BND" or event.far_contig is None or event.far_position is None:
-        return own
-    return f"{own} \N{LEFT RIGHT ARROW} {place(event.far_contig, event.far_position, event.far_position)}"
+    ends = [
+        place(name or "", at, at) for name, at in zip((event.contig, event.far_contig), event.breakends, strict=False)
+    ]
+    return " \N{LEFT RIGHT ARROW} ".join(ends) or place(event.contig, event.start, event.end)
 
 
 def list_event(event: EventSummary, contig_index: Mapping[str, int]) -> Listing:

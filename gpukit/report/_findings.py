@@ -26,7 +26,8 @@ class Findings:
 def find(summary: Summary, verdict: Verdict) -> Findings:
     passing = [event for event in summary.events if not event.filters]
     counts = dict(Counter(event.kind for event in passing))
-    best = {event.name for event in sorted(passing, key=lambda event: -event.quality)[:_LEADING_EVENTS]}
+    ranked = sorted(passing, key=lambda event: (-event.quality, -(event.length or 0)))
+    best = {event.name for event in ranked[:_LEADING_EVENTS]}
     changed = [] if verdict.checks[0].grade == "poor" else list(filter(_is_changed, summary.contigs))
     sentences = [f"{kinds_listed(counts)}." if passing else _why_none(summary), _filtered(summary.events)]
     return Findings(

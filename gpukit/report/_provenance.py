@@ -82,8 +82,9 @@ def _versions() -> Iterator[tuple[str, str]]:
 
 
 def _settings(group: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, str]]:
-    for key, value in group.items():
+    for key, value in sorted(group.items(), key=lambda item: (isinstance(item[1], Mapping), item[0])):
         if isinstance(value, Mapping):
             yield from _settings(value, f"{prefix}{key}.")
         elif value not in (None, []):
-            yield prefix + key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            items = value if isinstance(value, list) else [value]
+            yield prefix + key, ", ".join(item if isinstance(item, str) else json.dumps(item) for item in items)

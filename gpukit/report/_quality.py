@@ -1,16 +1,19 @@
 """Whether a sample's data were good enough to call variants from."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from gpukit.report._wording import counted, listed, percent
 from gpukit.sv._summary import Quality
 
 # Each pair is the last value that is still good, and the last that is still limited.
-_DEPTH = 15, 5
+_DEPTH = 15, 4
 _MAPPED = 0.9, 0.5
 _DUPLICATES = 0.2, 0.5
-_GC_SPREAD = 1.5, 3.0  # highest relative depth over lowest
+_GC_SPREAD = 2, math.inf  # high relative depth over low; a bias is corrected, so it never makes data poor
 
 _INSERT_BARS = 60
 
@@ -35,7 +38,7 @@ def judge(quality: Quality) -> Verdict:
     if not quality.reads:
         return Verdict("poor", "The sample has no reads.", checks)
     for grade, text in (
-        ("poor", "The data are poor, so finding nothing proves little. Mind the {}."),
+        ("poor", "The data are poor: variants may have been missed. Mind the {}."),
         ("limited", "The data are usable, with limits. Mind the {}."),
     ):
         if titles := [_in_a_sentence(check.title) for check in checks if check.grade == grade]:
@@ -106,7 +109,8 @@ def _duplicates(quality: Quality) -> Check:
 def _gc_bias(quality: Quality) -> Check:
     if len(quality.gc_depth) < 2 or quality.gc_depth.min() <= 0 or quality.depth < 1:
         return _unmeasured("GC bias", "Too few data to measure it.")
-    spread = float(quality.gc_depth.max() / quality.gc_depth.min())
+    low, high = np.percentile(quality.gc_depth, [10, 90])  # the curve's ends rest on few bases
+    spread = float(high / low)
     grade = _grade(spread, _GC_SPREAD)
     remark = "Copy number is corrected for it." if grade == "good" else "Corrected, but small changes are less sure."
     return Check("GC bias", f"{spread:.2f}-fold", grade, remark)

@@ -65,6 +65,7 @@ def event(kind, contig, start, length, **changes):
         end=start if kind == "BND" else end,
         far_contig=None,
         far_position=None,
+        breakends=[start] if kind == "BND" else [],
         length=None if kind == "BND" else length,
         description=f"event of {length:,} bp",
         filters=[],

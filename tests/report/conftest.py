@@ -1,7 +1,9 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+expect.set_options(timeout=30_000)  # other tests keep the machine busy
 
 
 # Playwright keeps an event loop running, which must not outlive these tests: Snakemake starts its own.

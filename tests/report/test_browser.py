@@ -142,12 +142,22 @@ def test_names_stay_text(visit, tmp_path):
     sample, control = "<img src=x onerror=alert(1)> #1 & 50%?", "\"'><b>é"
     gene = "</script><!--<script>alert(1)</script>{{ 7*7 }}"
     first, second = "HLA-A*01:01:01:01", "chr22:100-200"
-    joined = event("BND", first, 900, 1, name="BND_a%3Bb+c/d&*", far_contig=second, far_position=500, genes=[gene])
+    joined = event(
+        "BND",
+        first,
+        900,
+        1,
+        name="BND_a%3Bb+c/d&*",
+        far_contig=second,
+        far_position=500,
+        breakends=[900, 501],
+        genes=[gene],
+    )
     calls = summary(sample, [event("DEL", first, 300, 99), joined], {first: 5000, second: 9000}, control=control)
     rows = lambda calls: fold_rows(calls, trnas=gene, nearby_trnas=gene)  # noqa: E731
     own, cohort = write_reports(tmp_path, calls, rows=rows, config={"reference": gene})
     page = visit(cohort)
-    assert page.locator("#samples a").inner_text() == sample
+    assert page.locator("#samples b").inner_text() == sample
     assert page.locator("td.genes").all_inner_texts() == ["", gene]
     assert page.locator("img, b b").count() == 0
     page.click("td.call a >> nth=1")
@@ -155,7 +165,7 @@ def test_names_stay_text(visit, tmp_path):
     assert page.url.startswith(own.parent.parent.as_uri())
     assert page.title() == f"{sample} · gpukit report"
     assert page.locator("header b").inner_text() == control
-    assert page.locator("#event .lead b").inner_text() == f"{first}:900 ↔ {second}:500"
+    assert page.locator("#event .lead b").inner_text() == f"{first}:900 ↔ {second}:501"
     assert page.locator("#event .facts i").inner_text() == page.locator("#settings dd").inner_text() == gene
     assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
     page.fill("[name=region]", second)

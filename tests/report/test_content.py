@@ -37,14 +37,14 @@ def test_findings_come_first_and_count_only_passing_events(tmp_path):
     events = [
         event("DEL", "chr1", 20_000, 2000, genes=["recA"]),
         event("DEL", "chr1", 30_000, 100),
-        event("BND", "chr1", 40_000, 1, far_contig="chr2", far_position=900),
+        event("BND", "chr1", 40_000, 1, far_contig="chr2", far_position=900, breakends=[40_000, 901]),
         event("DUP", "chr2", 5000, 300, filters=["LowSupport"]),
     ]
     text = text_of(write_reports(tmp_path, summary("a", events))[0])
     expected = "3 structural variants 2 deletions and 1 breakend junction. Filtered out: 1 candidate (1 LowSupport)."
     assert expected in text
     assert "chr1:20,001\N{EN DASH}22,000 2,000 bp recA" in text
-    assert "chr1:40,000 \N{LEFT RIGHT ARROW} chr2:900" in text
+    assert "chr1:40,000 \N{LEFT RIGHT ARROW} chr2:901" in text
     assert text.index(expected) < text.index("The data pass every check") < text.index("Copy number and junctions")
 
 
@@ -53,11 +53,11 @@ def test_findings_come_first_and_count_only_passing_events(tmp_path):
     [
         ({"depth": 15}, "good", "every check"),
         ({"depth": 14.9}, "limited", "the depth"),
-        ({"depth": 4.9, "duplicate_share": 0.3}, "poor", "the depth."),
+        ({"depth": 3.9, "duplicate_share": 0.3}, "poor", "the depth."),
         ({"mapped_share": 0.6, "duplicate_share": 0.3}, "limited", "mapped share and duplicates"),
         ({"duplicate_share": 0.51}, "poor", "duplicates"),
         ({"insert_median": 80}, "limited", "insert size"),
-        ({"gc_depth": np.linspace(0.3, 1.2, 31)}, "poor", "GC bias"),
+        ({"gc_depth": np.linspace(0.3, 1.2, 31)}, "limited", "GC bias"),
         ({"warnings": ["Depth is uneven."]}, "limited", "with limits"),
     ],
 )
@@ -114,7 +114,7 @@ def test_stages_add_up_their_finished_jobs(tmp_path):
     for text in map(text_of, write_reports(tmp_path, summary())):
         assert "Map CPU 1 5.0 min Fold GPU CPU 2 3.8 s All jobs, added up 5.1 min" in text
         assert "Why the CPU: too little work (tiny). Why the GPU: as asked. Some card, 80 GiB." in text
-        assert "reference genome.fa ploidy 2 windows.size 200" in text
+        assert "ploidy 2 reference genome.fa windows.size 200" in text
         assert f"numpy {np.__version__}" in text
 
 
@@ -165,3 +165,9 @@ def test_the_most_stable_windows_are_drawn_without_overlap(tmp_path):
 def test_making_a_report_loads_no_compiler():
     code = "import sys, gpukit.report._sample, gpukit.report._cohort; print({'numba', 'cupy'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_many_events_are_led_by_the_surest_and_longest(tmp_path):
+    events = [event("DEL", "chr1", 1000 * size, size, quality=999 if size > 1 else 1000) for size in range(1, 10)]
+    page = write_reports(tmp_path, summary(events=events))[0].read_text("utf-8")
+    assert re.findall(r'href="#event=DEL_(\d)000"', page) == list("156789")

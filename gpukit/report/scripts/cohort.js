@@ -2,7 +2,7 @@
 
 import { MARGIN, WIDTH, canvas, scale, text } from "chart";
 import { byId, data, html, svg } from "dom";
-import { describingColumns, eventLink, filterStatus, watchFilter } from "event-list";
+import { closingColumns, describingColumns, eventLink, watchFilter } from "event-list";
 import { number, percent } from "format";
 import { Genome } from "genome";
 import { Table, numeric } from "table";
@@ -51,7 +51,7 @@ function showEvents() {
       cell: (event) => html("span", { title: event.description }, event.name),
     },
     ...describingColumns(genome),
-    { title: "Filter", value: (event) => event.filters.join(), cell: (event) => filterStatus(event.filters) },
+    ...closingColumns(),
     numeric("Samples", (event) => carriers(event).length, number, "Samples with a passing call"),
     ...data.samples.map((name, sample) => ({
       title: name,
@@ -61,7 +61,7 @@ function showEvents() {
       cell: (event) => callCell(event, name, cells[event.cells[sample]]),
     })),
   ];
-  const table = new Table(byId("event-table"), { columns, noun: "event", pageSize: 25 });
+  const table = new Table(byId("event-table"), { columns, noun: "event", total: data.events.length, pageSize: 25 });
   watchFilter(data.events, carriers, (events) => table.show(events));
 }
 

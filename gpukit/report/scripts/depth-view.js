@@ -8,7 +8,7 @@ export function depthView(event, plots) {
   const alone = plots.length === 1 && data.control === null;
   return html(
     "div",
-    { class: !alone && "columns" },
+    { class: alone ? "wide-plot" : "columns" },
     plots.map((plot) => depthFigures(event, plot, alone ? WIDTH : undefined)),
   );
 }

@@ -15,13 +15,22 @@ export const describingColumns = (genome) => [
     class: "place",
   },
   numeric("Size", size, bases),
-  {
+];
+
+export function closingColumns() {
+  const genes = {
     title: "Genes",
     value: (event) => event.genes[0] ?? null,
     cell: (event) => html("i", null, someOf(event.genes, 3)),
     class: "genes",
-  },
-];
+  };
+  const filter = {
+    title: "Filter",
+    value: (event) => event.filters.join(),
+    cell: (event) => filterStatus(event.filters),
+  };
+  return data.events.some((event) => event.genes.length) ? [genes, filter] : [filter];
+}
 
 export const filterStatus = (filters) =>
   filters.length

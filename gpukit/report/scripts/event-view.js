@@ -5,7 +5,7 @@ import { data, html, kindTag, note } from "dom";
 import { filterStatus } from "event-list";
 import { breakpointFolds } from "folds";
 import { bases, decimal, number, percent, someOf } from "format";
-import { alignmentView, primerView } from "sequences";
+import { alignmentLegend, alignmentView, primerView } from "sequences";
 
 const MOST_GENES = 200;
 
@@ -16,28 +16,13 @@ export async function eventView(event, controls) {
     "article",
     null,
     html("div", { class: "heading" }, html("h2", null, kindTag(event.kind), " ", event.name), controls),
-    html("p", { class: "lead" }, html("b", null, event.place), ": ", event.description),
+    html("p", { class: "lead" }, html("b", null, event.place), " · ", event.description),
     event.filters.map((name) =>
       html("p", { class: "notice" }, html("b", null, `Filtered out as ${name}. `), data.filters[name]),
     ),
     facts(event, details),
     part("Depth", depthView(event, details.depthPlots)),
-    details.alignments.length
-      ? part(
-          "Junction",
-          details.alignments.map(alignmentView),
-          note("The variant lies between the reference at its two ends. Grey bases are not part of the junction."),
-        )
-      : part(
-          "Junction",
-          note("No junction is known to the base, so there is no alignment and no sequence for primers."),
-        ),
-    details.junctions.length > 0 &&
-      part(
-        "Sequence for PCR primers",
-        details.junctions.map((junction) => primerView(event, junction)),
-        note("Put one primer on each side of the bar."),
-      ),
+    junctionParts(event, details),
     part(
       "RNA structure",
       folded.length ? breakpointFolds(folded) : note("Only the breakpoints of passing events are folded."),
@@ -52,6 +37,22 @@ async function unpack({ size, blocks }, index) {
 }
 
 const part = (title, ...content) => html("div", { class: "part" }, html("h3", null, title), content);
+
+function junctionParts(event, { alignments, junctions }) {
+  if (!alignments.length) {
+    return part(
+      "Junction",
+      note("No junction is known to the base, so there is no alignment and no sequence for primers."),
+    );
+  }
+  const primers = junctions.map((junction) => primerView(event, junction));
+  const advice =
+    "Put one primer on each side of the bar. The flanks are the reference's, without the sample's point mutations.";
+  return [
+    part("Junction", alignments.map(alignmentView), alignmentLegend()),
+    part("Sequence for PCR primers", primers, note(advice)),
+  ];
+}
 
 function facts(event, details) {
   const trnas = new Set(
@@ -69,16 +70,11 @@ function facts(event, details) {
     ["Breakpoints", details.precise ? "exact" : "approximate"],
     ["Quality", number(event.quality)],
     ["Filter", filterStatus(event.filters)],
-    ["Micro-homology", sequence(details.homology), "wide"],
-    ["Inserted bases", sequence(details.inserted), "wide"],
-    ["Genes", event.genes.length > 0 && html("i", null, someOf(event.genes, MOST_GENES)), "wide"],
-    ["tRNAs near a breakpoint", trnas.size > 0 && [...trnas].map((line) => html("div", null, line)), "wide"],
+    ["Micro-homology", sequence(details.homology)],
+    ["Inserted bases", sequence(details.inserted)],
+    ["Genes", event.genes.length > 0 && html("i", null, someOf(event.genes, MOST_GENES))],
+    ["tRNAs near a breakpoint", trnas.size > 0 && [...trnas].map((line) => html("div", null, line))],
   ];
-  const entry = ([name, value, width]) =>
-    value && html("div", { class: width }, html("dt", null, name), html("dd", null, value));
-  return html(
-    "dl",
-    { class: "facts" },
-    entries.map((fact) => entry(fact) || null),
-  );
+  const entry = ([name, value]) => html("div", null, html("dt", null, name), html("dd", null, value));
+  return html("dl", { class: "facts" }, entries.filter(([, value]) => value).map(entry));
 }

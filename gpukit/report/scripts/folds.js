@@ -36,7 +36,7 @@ export function breakpointFolds(breakpoints) {
       html("div", { class: "controls printed" }, chooser, html("label", { class: "screen" }, enlarge, " Enlarge")),
       html(
         "p",
-        { class: "legend" },
+        { class: "legend", hidden: breakpoints[0].keepsLeft === null },
         ["kept", "replaced", "new"].map((name) => html("span", { class: `key ${name}` }, `${name} side`)),
       ),
     ),

@@ -160,20 +160,20 @@ function binMarks(x, y, bins) {
   const dots = new Set(
     bins.map(([offset, copies]) => `M${Math.round(x(offset))} ${Math.round(Math.max(y(copies), TOP))}h0`),
   );
-  return svg("path", { class: "bins", "stroke-width": bins.length > 1500 ? 1.6 : 3, d: [...dots].join("") });
+  return svg("path", { class: "bins", "stroke-width": bins.length > 1500 ? 2 : 3.5, d: [...dots].join("") });
 }
 
-/** A segment that is off the scale becomes an arrowhead at its top. */
+/** One that is off the scale becomes an arrowhead. Specks are faint, or many would pass for one long segment. */
 function segmentMarks(x, y, segments) {
-  return ["normal", "gain", "loss"].map((state) => {
-    const lines = segments
-      .filter((segment) => segment.state === state)
-      .map(({ from, to, copies }) => {
-        const [left, right] = [Math.max(x(from), 0), Math.min(x(to), WIDTH)].map(Math.round);
-        return y(copies) < TOP
-          ? `M${(left + right) / 2 - 3} ${TOP + 4}l3 -4l3 4`
-          : `M${point(left, Math.round(y(copies)))}H${right}`;
-      });
-    return svg("path", { class: `segment ${state}`, d: [...new Set(lines)].join("") });
-  });
+  const paths = new Map();
+  for (const { from, to, copies, state } of segments) {
+    const [left, right] = [Math.max(x(from), 0), Math.min(x(to), WIDTH)].map(Math.round);
+    const name = `segment ${state}${state !== "normal" && x(to) - x(from) < 0.5 ? " speck" : ""}`;
+    const line =
+      y(copies) < TOP
+        ? `M${(left + right) / 2 - 3} ${TOP + 4}l3 -4l3 4`
+        : `M${point(left, Math.round(y(copies)))}H${right}`;
+    paths.set(name, (paths.get(name) ?? new Set()).add(line));
+  }
+  return [...paths].map(([name, lines]) => svg("path", { class: name, d: [...lines].join("") }));
 }

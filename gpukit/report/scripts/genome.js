@@ -49,11 +49,19 @@ export class Genome {
         // Away from the borders, where the labels of two contigs would meet.
         marks.push(xAxis(local, bottom, position, [local.invert(x(from) + 20), local.invert(x(to) - 20)]));
       }
-      if (room >= Math.min(name.length, 6)) {
-        const label = [name.length > room ? `…${name.slice(1 - room)}` : name, svg("title", null, name)];
-        marks.push(text(x((from + to) / 2), bottom + (hasTicks ? 33 : 16), "middle", label, { class: "contig" }));
-      }
+      const label = shortened(name, room);
+      if (!label) return;
+      const content = [label, svg("title", null, name)];
+      marks.push(text(x((from + to) / 2), bottom + (hasTicks ? 33 : 16), "middle", content, { class: "contig" }));
     });
     return marks;
   }
+}
+
+/** Names differ at their ends: chr17 and scaffold_17 can do with 17. */
+function shortened(name, room) {
+  if (name.length <= room) return name;
+  if (room >= 8) return `…${name.slice(1 - room)}`;
+  const ending = name.replace(/^(chr|[a-z]+[_-]?(?=\d+$))/i, "");
+  return ending.length <= room ? ending : "";
 }

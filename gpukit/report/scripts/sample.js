@@ -1,7 +1,7 @@
 // The page of one sample: joins the plot, the table and the open event.
 
 import { button, byId, data, html } from "dom";
-import { describingColumns, eventLink, filterStatus, watchFilter } from "event-list";
+import { closingColumns, describingColumns, eventLink, watchFilter } from "event-list";
 import { eventView } from "event-view";
 import { windowFigure } from "folds";
 import { decimal, number, percent } from "format";
@@ -23,22 +23,18 @@ else plot.show([]);
 document.body.classList.add("ready");
 
 function eventTable() {
-  const [kind, place, size, genes] = describingColumns(genome);
   const columns = [
     { title: "Event", value: (event) => event.name, cell: (event) => button(event.name, null, { class: "link" }) },
-    kind,
-    place,
-    size,
+    ...describingColumns(genome),
     { title: "Genotype", value: (event) => event.genotype },
     numeric("Fraction", (event) => event.fraction, percent, "The share of fragments that carry the variant"),
     numeric("Split", (event) => event.splitReads, number, "Reads that cross the junction"),
     numeric("Pairs", (event) => event.pairs, number, "Pairs with a read on each side of the junction"),
     numeric("Copies", (event) => event.copyNumber, decimal(1)),
     numeric("Quality", (event) => event.quality, number),
-    genes,
-    { title: "Filter", value: (event) => event.filters.join(), cell: (event) => filterStatus(event.filters) },
+    ...closingColumns(),
   ];
-  return new Table(byId("event-table"), { columns, noun: "event", pageSize: 15, open });
+  return new Table(byId("event-table"), { columns, noun: "event", total: data.events.length, pageSize: 15, open });
 }
 
 async function startEvents() {

@@ -1,6 +1,6 @@
 // A junction as an alignment, and as a sequence to design primers on.
 
-import { button, html } from "dom";
+import { button, html, note } from "dom";
 import { number } from "format";
 
 const isUsed = (letter) => /[A-Z]/.test(letter ?? "");
@@ -36,6 +36,15 @@ export function alignmentView([firstLabel, first, variant, secondLabel, second])
     lines,
   );
 }
+
+export const alignmentLegend = () =>
+  note(
+    "The variant, between the reference at its two ends; each label names the base next to the junction. Marked: ",
+    html("span", { class: "both" }, "micro-homology"),
+    " and ",
+    html("span", { class: "novel" }, "inserted bases"),
+    ".",
+  );
 
 /** Runs of letters that `classify` gives the same class. */
 function coloured(letters, classify) {

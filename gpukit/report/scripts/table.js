@@ -9,6 +9,7 @@ const collator = new Intl.Collator("en", { numeric: true });
 /**
  * A column has a `title`, the `value` of a row to sort by (null sorts last), and optionally a `cell` to show in its
  * place, a `class` and a `hint`. With `open`, a row can be clicked; give the keyboard a link or button in one cell.
+ * `total` counts the rows before any filter.
  */
 export class Table {
   #rows = [];
@@ -16,8 +17,8 @@ export class Table {
   #order = null;
   #current = null;
 
-  constructor(parent, { columns, noun, pageSize, printedRows = PRINTED_ROWS, open }) {
-    Object.assign(this, { columns, noun, pageSize, open });
+  constructor(parent, { columns, noun, total, pageSize, printedRows = PRINTED_ROWS, open }) {
+    Object.assign(this, { columns, noun, total, pageSize, open });
     this.headers = columns.map((column) =>
       html(
         "th",
@@ -100,9 +101,9 @@ export class Table {
     const shown = this.#rows.slice(first, first + size);
     const total = this.#rows.length;
     this.body.replaceChildren(...shown.map((row) => this.#line(row)));
-    this.status.textContent = total
-      ? `${number(first + 1)}–${number(first + shown.length)} of ${number(total)} ${this.noun}${total > 1 ? "s" : ""}`
-      : `No ${this.noun} matches.`;
+    const part = total > size ? `${number(first + 1)}–${number(first + shown.length)} of ` : "";
+    const hidden = this.total > total ? `; the filter hides ${number(this.total - total)}` : "";
+    this.status.textContent = `${part}${number(total)} ${this.noun}${total === 1 ? "" : "s"}${hidden}`;
     [this.turners[0].disabled, this.turners[1].disabled] = [first === 0, first + size >= total];
     for (const turner of this.turners) turner.hidden = total <= size;
   }
