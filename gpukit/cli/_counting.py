@@ -25,6 +25,7 @@ CountOption = Annotated[
     typer.Option(
         "--count",
         case_sensitive=False,
+        metavar="MODE",
         help="bases: aligned bases, once where mates overlap. span: each read from end to end, with its gaps. "
         "fragments: each proper pair from end to end. starts: each read's 5' base.",
         rich_help_panel=_PANEL,
@@ -40,7 +41,7 @@ ExcludeFlagsOption = Annotated[
         "-F",
         parser=_flags,
         metavar="FLAGS",
-        help="Skip reads with any of these: a number, or names such as UNMAP,SECONDARY,QCFAIL,DUP.",
+        help="Skip reads with any of these: a number, or names such as UNMAP,DUP.",
         rich_help_panel=_PANEL,
     ),
 ]

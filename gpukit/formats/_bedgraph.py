@@ -37,8 +37,7 @@ def _write_indexed(path: Path, contigs: Contigs, pieces: Pieces, threads: int | 
         blocks = compress_blocks(text, _LEVEL)
         return b"".join(blocks), _stretches(intervals, text, np.cumsum([0, *map(len, blocks)]))
 
-    # The index is closed last, since htslib mistrusts one that is older than its file.
-    with atomic_path(Path(f"{path}.csi")) as index, atomic_path(path) as draft:
+    with atomic_path(path) as draft, atomic_path(Path(f"{path}.csi")) as index:
         stretches, written = [np.empty((0, 5), np.int64)], 0
         with draft.open("wb") as file:
             for packed, found in map_threads(encode, pieces, threads):
@@ -46,7 +45,7 @@ def _write_indexed(path: Path, contigs: Contigs, pieces: Pieces, threads: int | 
                 stretches.append(found)
                 written += file.write(packed)
             file.write(END_MARKER)
-        with index.open("wb") as file:
+        with index.open("wb") as file:  # last, since htslib mistrusts an index that is older than its file
             write_csi(file, contigs, np.concatenate(stretches))
 
 

@@ -1,4 +1,7 @@
-"""Writing bigWig from arrays, on threads. Libraries take one Python tuple per interval, and depth has billions."""
+"""Writing bigWig from arrays, on threads.
+
+pybigtools takes one Python tuple for each interval, of which depth has a billion, and needs seven times the CPU time.
+"""
 
 import contextlib
 import struct

@@ -1,4 +1,7 @@
-"""A streaming, threaded scan of an alignment file, in batches of records."""
+"""A streaming, threaded scan of an alignment file, in batches of records.
+
+pysam gives one Python object for each record: three times the CPU time, and all of it on one thread.
+"""
 
 import contextlib
 from collections import deque

@@ -17,12 +17,11 @@ from numpy.typing import NDArray
 from gpukit.device._threads import thread_count
 from gpukit.formats._atomic import atomic_path
 from gpukit.formats._contigs import Contigs
-from gpukit.formats._reference import read_contigs
 from gpukit.reads._alignments import open_alignments
 from gpukit.reads._decode import read_header
 from gpukit.reads._duplicates import DuplicateFinder, describe, templates
 from gpukit.reads._flags import DUPLICATE
-from gpukit.reads._header import Header, ReadGroup, check_contigs
+from gpukit.reads._header import Header, ReadGroup, check_contigs, reference_lengths
 from gpukit.reads._layout import CONTIG_AT, FLAG_AT, MATE_CONTIG_AT
 from gpukit.reads._merge import Batch, as_batch, encode_header, merge_streams, sort_batches, write_bam
 from gpukit.reads._records import Records
@@ -64,7 +63,7 @@ def import_alignments(
 
     A file in which duplicates are already marked keeps its marks.
     """
-    lengths = {name: len(sequence) for name, sequence in read_contigs(reference)}
+    lengths = reference_lengths(reference)
     _combine(
         paths, Contigs(lengths, lengths.values()), reference, sample, output, mark_duplicates, thread_count(threads)
     )
@@ -75,8 +74,8 @@ def _combine(
 ) -> None:
     _allow_open_files()
     with (
-        atomic_path(Path(f"{output}.csi")) as index,
         atomic_path(output) as draft,
+        atomic_path(Path(f"{output}.csi")) as index,
         tempfile.TemporaryDirectory(prefix=".merge-", dir=draft.parent) as scratch,
         contextlib.ExitStack() as stack,
     ):

@@ -22,6 +22,7 @@ from gpukit.reads._alignments import open_alignments
 from gpukit.reads._counting import Counting, Mode
 from gpukit.reads._depth import depth_chunks
 from gpukit.reads._excerpt import plan_excerpt
+from gpukit.reads._header import check_contigs, reference_lengths
 from gpukit.reads._totals import Totals
 
 _DECIMALS = 4
@@ -80,6 +81,8 @@ def _open_depth(
     """The contigs that the request needs, and its regions and the depth on those."""
     with contextlib.ExitStack() as stack:
         alignments = stack.enter_context(open_alignments(path, reference, threads, sequences=False))
+        if reference:
+            check_contigs(alignments.header, reference_lengths(reference), reference)
         genome = alignments.header.contigs
         chosen, regions = _choose(genome, request.contigs, path), None
         if request.regions:

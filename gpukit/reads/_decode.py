@@ -18,13 +18,13 @@ from gpukit.formats._bgzf_blocks import END_MARKER, is_bgzf, truncated
 from gpukit.formats._fasta import write_fasta_record
 from gpukit.formats._reference import read_contigs
 from gpukit.reads._excerpt import Excerpt
-from gpukit.reads._header import Header, check_contigs
+from gpukit.reads._header import Header, check_contigs, reference_lengths
 from gpukit.reads._source import BamStream, Source, is_bam, read_bam_header, read_bam_stream
 
 CRAM_MAGIC = b"CRAM"
 _CRAM_3_END = bytes.fromhex("0f000000ffffffff0fe0454f4600000000010005bdd94f0001000606010001000100ee63014b")
 _SAM_HEADER = re.compile(rb"@(HD|SQ|RG|PG|CO)\t")
-_PLACEMENT_FIELDS = 0x1FF  # htslib's bits for QNAME to TLEN
+_PLACEMENT = 0x1FF  # htslib's bits for QNAME to TLEN
 
 _VIEW = """
 import sys, pysam
@@ -43,22 +43,20 @@ def holds_alignments(source: Source) -> bool:
 def open_bam_stream(
     source: Source, reference: Path | None, threads: int, sequences: bool, only: Excerpt | None = None
 ) -> Iterator[BamStream]:
-    """Only a CRAM needs the reference. Without `sequences`, a CRAM's bases, qualities and tags may be left out."""
+    """Only a CRAM needs the reference, and reads it only for `sequences`: its bases, qualities and tags."""
     path = source.path
     if is_bam(source) and not only:
         yield read_bam_stream(source)
         return
     with tempfile.TemporaryDirectory(prefix="gpukit-") as folder:
-        options, lengths = [f"--threads={threads - 1}"], None
+        options, fasta = [f"--threads={threads - 1}"], None
         if reference and source.start.startswith(CRAM_MAGIC):
-            fasta, lengths = _indexed_fasta(reference, Path(folder), copy=sequences)
-            options.append(
-                f"--reference={fasta}" if sequences else f"--input-fmt-option=required_fields={_PLACEMENT_FIELDS}"
-            )
+            fasta = _seekable_fasta(reference, Path(folder)) if sequences else None
+            options.append(f"--reference={fasta}" if fasta else f"--input-fmt-option=required_fields={_PLACEMENT}")
         with _decoder(source, options, Path(folder), reference, only) as decoded:
             stream = read_bam_header(decoded, path)
-            if reference and lengths is not None:
-                check_contigs(stream.header, lengths, reference)
+            if reference and fasta:
+                check_contigs(stream.header, reference_lengths(fasta), reference)
             yield stream
 
 
@@ -79,20 +77,15 @@ def _end_marker(source: Source) -> bytes:
     return END_MARKER if is_bgzf(source.start) else b""
 
 
-def _indexed_fasta(reference: Path, folder: Path, copy: bool) -> tuple[Path, dict[str, int]]:
-    """A FASTA that htslib can seek in, and the contigs' lengths. Nothing is written beside the user's file."""
-    index = Path(f"{reference}.fai")
-    if reference.is_file() and index.is_file() and (reference.suffix != ".gz" or Path(f"{reference}.gzi").is_file()):
-        with contextlib.suppress(ValueError):
-            rows = (line.split("\t") for line in index.read_text().splitlines())
-            return reference.resolve(), {name: int(length) for name, length, *_ in rows}
-    fasta, lengths = folder / "reference.fa", {}
-    with open_output(fasta) as file:
+def _seekable_fasta(reference: Path, folder: Path) -> Path:
+    """Nothing is written beside the user's file."""
+    needed = ["", ".fai", ".gzi"] if reference.suffix == ".gz" else ["", ".fai"]
+    if all(Path(f"{reference}{suffix}").is_file() for suffix in needed):
+        return reference.absolute()
+    with open_output(fasta := folder / "reference.fa") as file:
         for name, sequence in read_contigs(reference):
-            lengths[name] = len(sequence)
-            if copy:  # letter for letter: a CRAM's checksums cover the ambiguity codes too
-                write_fasta_record(file, name, sequence)
-    return fasta, lengths
+            write_fasta_record(file, name, sequence)  # letter for letter: a CRAM's checksums cover ambiguity codes too
+    return fasta
 
 
 @contextlib.contextmanager

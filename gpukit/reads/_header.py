@@ -1,5 +1,6 @@
 """The header of an alignment file, and whether it fits a reference."""
 
+import contextlib
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from gpukit._errors import InputError
 from gpukit.formats._contigs import Contigs, some_names
-from gpukit.formats._reference import Reference
+from gpukit.formats._reference import Reference, read_contigs
 
 BAM_MAGIC = b"BAM\1"
 
@@ -59,6 +60,15 @@ def parse_header(path: Path, take: Callable[[int], bytes]) -> Header:
         twice = next(name for index, name in enumerate(names) if contigs.index_of[name] != index)
         raise InputError(f"{path}: its header lists the contig {twice!r} twice. Map to a reference with unique names.")
     return Header(path, text, contigs)
+
+
+def reference_lengths(reference: Path) -> dict[str, int]:
+    """From the FASTA's index, if it has one."""
+    if reference.is_file() and (index := Path(f"{reference}.fai")).is_file():
+        with contextlib.suppress(ValueError):
+            rows = (line.split("\t") for line in index.read_text(encoding="utf-8").splitlines())
+            return {name: int(length) for name, length, *_ in rows}
+    return {name: len(sequence) for name, sequence in read_contigs(reference)}
 
 
 def check_contigs(header: Header, lengths: Mapping[str, int], reference: Path) -> None:

@@ -1,4 +1,7 @@
-"""Merging and sorting raw BAM records, a batch at a time, and writing them."""
+"""Merging and sorting raw BAM records, a batch at a time, and writing them.
+
+The records are edited on their way, so `samtools merge` would need each input written a second time.
+"""
 
 import struct
 from collections.abc import Iterable, Iterator, Sequence

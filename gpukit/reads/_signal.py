@@ -15,11 +15,11 @@ from gpukit.formats._bigwig_reader import read_bigwig
 from gpukit.formats._contigs import Chunk, Contigs, some_names
 from gpukit.formats._input import inflated
 from gpukit.formats._intervals import paint
-from gpukit.formats._reference import read_contigs
 from gpukit.reads._alignments import Alignments
 from gpukit.reads._counting import Counting
 from gpukit.reads._decode import holds_alignments, open_bam_stream
 from gpukit.reads._depth import depth_chunks
+from gpukit.reads._header import check_contigs, reference_lengths
 from gpukit.reads._source import open_source
 
 
@@ -42,6 +42,8 @@ def open_signal(
             yield Signal(contigs, paint(contigs, batches, np.float32))
         elif holds_alignments(source) or path.suffix.lower() in (".bam", ".cram", ".sam"):
             with open_bam_stream(source, reference, count := thread_count(threads), sequences=False) as stream:
+                if reference:
+                    check_contigs(stream.header, reference_lengths(reference), reference)
                 contigs = stream.header.contigs
                 yield Signal(contigs, depth_chunks(contigs, Alignments(source, stream, count), counting))
         else:
@@ -60,7 +62,7 @@ def _open_bedgraph(file: IO[bytes], path: Path, reference: Path | None) -> Itera
 
 def _completed(contigs: Contigs, path: Path, reference: Path) -> Contigs:
     """With the reference's lengths, and then its other contigs."""
-    lengths = {name: len(sequence) for name, sequence in read_contigs(reference)}
+    lengths = reference_lengths(reference)
     if wrong := [name for name, end in zip(contigs.names, contigs.lengths, strict=True) if end > lengths.get(name, -1)]:
         raise InputError(
             f"{path}: its contigs {some_names(wrong)} are missing or shorter in {reference}, which has "

@@ -132,7 +132,7 @@ def test_cram_without_its_reference(cram, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=r"reads\.cram: .*needs its reference"):
         depth_of(cram, sequences=False)
     with pytest.raises(InputError, match=r"nowhere\.fa: cannot be read"):
-        depth_of(cram, reference=tmp_path / "nowhere.fa", sequences=False)
+        depth_of(cram, reference=tmp_path / "nowhere.fa")
     with pytest.raises(InputError, match=r"reads\.cram: .*other bases than .*other\.fa"):
         depth_of(cram, reference=write_fasta(tmp_path / "other.fa", seed=1))
     with pytest.raises(InputError, match=r"reads\.cram: was mapped to another reference"):

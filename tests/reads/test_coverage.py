@@ -20,6 +20,7 @@ from gpukit.reads import _coverage, _excerpt
 from gpukit.reads._counting import Counting, Mode
 from gpukit.reads._coverage import Request, write_coverage
 from gpukit.reads._flags import parse_flags
+from gpukit.reads._signal import open_signal
 from gpukit.reads._totals import Totals
 from tests.commands import gpukit, refusal
 from tests.reads.builders import expected_depth, random_bases, random_pairs, sam_line, write_bam
@@ -103,6 +104,14 @@ def test_options_that_make_no_sense(bam, options, message):
 
 def test_the_input_is_never_replaced(bam):
     assert "is an input" in refusal("coverage", bam, "-o", bam)
+
+
+def test_a_reference_that_is_given_must_fit(bam, fasta, tmp_path):
+    fasta.write_text(fasta.read_text().replace(">no_reads", ">chr_no_reads"))
+    with pytest.raises(InputError, match="lacks its contigs 'no_reads' and has 'chr_no_reads'"):
+        cover(bam, tmp_path / "out", fasta)
+    with pytest.raises(InputError, match=r"nowhere\.fa: cannot be read"), open_signal(bam, tmp_path / "nowhere.fa"):
+        pass
 
 
 def test_flags_by_number_and_name():

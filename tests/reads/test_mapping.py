@@ -1,6 +1,8 @@
 import gzip
+import os
 import random
 import shutil
+import signal
 import subprocess
 import sys
 from collections import Counter
@@ -8,7 +10,7 @@ from collections import Counter
 import pysam
 import pytest
 
-from gpukit import InputError
+from gpukit import GpukitError, InputError
 from gpukit.formats._reference import reverse_complement
 from gpukit.reads import _pybwa
 from gpukit.reads._chunks import split_lane
@@ -65,13 +67,13 @@ def run_stages(folder, lanes, mapper="pybwa", mates=2, threads=2, sample="007", 
 @EVERY_MAPPER
 @pytest.mark.parametrize("mates", [1, 2])
 def test_reads_of_two_lanes_land_where_they_came_from(tmp_path, capfd, mapper, mates):
-    bam = run_stages(tmp_path / "a b", [pairs(1100), pairs(50, 1)], mapper, mates, sample="N A", chunk_bases=60_000)
+    bam = run_stages(tmp_path / "a b", [pairs(1100), pairs(50, 1)], mapper, mates, sample="N Ü", chunk_bases=60_000)
     assert capfd.readouterr() == ("", "")
     assert len(list(bam.parent.glob("[0-9].bam"))) > 2
     with pysam.AlignmentFile(bam) as file:
-        assert file.header["RG"] == [{"ID": f"N A.{lane}", "SM": "N A", "LB": "N A"} for lane in (1, 2)]
+        assert file.header["RG"] == [{"ID": f"N Ü.{lane}", "SM": "N Ü", "LB": "N Ü"} for lane in (1, 2)]
         reads = [read for contig in GENOME for read in file.fetch(contig)]
-    assert Counter(read.get_tag("RG") for read in reads) == {"N A.1": 1100 * mates, "N A.2": 50 * mates}
+    assert Counter(read.get_tag("RG") for read in reads) == {"N Ü.1": 1100 * mates, "N Ü.2": 50 * mates}
     for read in reads:
         _, contig, *starts = map(int, read.query_name.split("_"))
         assert (read.reference_id, read.reference_start, read.cigarstring) == (contig, starts[read.is_read2], "100M")
@@ -124,6 +126,13 @@ def test_pybwa_equals_bwa(tmp_path):
     expected = records("bwa")
     assert sum(bool(row[-1]) for row in expected) > 50
     assert records("pybwa") == expected
+
+
+def test_a_worker_that_is_killed_ends_the_job_with_a_message(tmp_path, monkeypatch):
+    monkeypatch.setattr(_pybwa, "_pair_flags", lambda reads: os.kill(os.getpid(), signal.SIGKILL))
+    with pytest.raises(GpukitError, match=r"pybwa was stopped.*Check memory"):
+        run_stages(tmp_path, [pairs(20)])
+    assert not list(tmp_path.glob("*.bam")) + list(tmp_path.glob(".*"))
 
 
 def test_a_mapper_that_is_unknown_or_missing(monkeypatch):
