@@ -1,20 +1,22 @@
 """The CPU backend: it brings values into the few types that are compiled, and spreads pieces over threads."""
 
-import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from gpukit.device._threads import map_threads
-from gpukit.windows._compute import Array, compute
+from gpukit.windows._compute import Array, compute, is_narrow
+from gpukit.windows._extremes import extreme
 from gpukit.windows._fixed_point import FixedPoint, overflow_error
+from gpukit.windows._float_sums import sum_in_floats
 from gpukit.windows._keys import from_keys, to_keys
 from gpukit.windows._layout import MAX_PIECE, Layout, Piece
-from gpukit.windows._ranks import extreme, histogram, mode, select
-from gpukit.windows._request import MOMENTS, RANKED, Request, Statistic
-from gpukit.windows._sums import lowest_bit, moments
+from gpukit.windows._ranks import histogram, mode, quantile, select
+from gpukit.windows._request import MOMENTS, QUANTILES, RANKED, Request, Statistic
+from gpukit.windows._sums import bit_range, moments
 
-# Values in a piece. Order statistics make several arrays of that length, which should stay in the cache.
+# Values in a piece. Most order statistics make several arrays of that length, which should stay in the cache.
 STRIDE = 1 << 19
 RANKED_STRIDE = 1 << 16
 
@@ -28,7 +30,8 @@ def run_on_cpu(
         part = np.require(values[piece.values], values.dtype.newbyteorder("="), "CA")
         compute(CpuBackend(), part, piece.layout, request, {key: out[piece.windows] for key, out in outputs.items()})
 
-    stride = max(RANKED_STRIDE if request.of_kind(*RANKED) else STRIDE, 4 * layout.size)
+    lean = request.kinds.isdisjoint(set(RANKED).difference(QUANTILES) if is_narrow(values.dtype) else RANKED)
+    stride = max(STRIDE if lean else RANKED_STRIDE, 4 * layout.size)
     stride = min(stride, MAX_PIECE - layout.size)
     for _ in map_threads(run, layout.pieces(stride), 1 if len(values) <= stride else threads):
         pass
@@ -38,49 +41,51 @@ class CpuBackend:
     xp = np
 
     def moments(self, values: Array, layout: Layout, counts: Array | None, outputs: Mapping[str, Array]) -> None:
-        spread = "var" in outputs or "std" in outputs
-        outputs, whole_sums = dict(outputs), _NO_INTEGERS
-        if values.dtype.kind == "f":
-            values = _read_only(values.astype(np.float64, copy=False))
-            highest = math.frexp(max(-values.min(), values.max()))[1]
-            number = FixedPoint.holding(lowest_bit(values), highest, layout.size)
-            square_limbs = 2 * number.limbs
+        spread, floating = "var" in outputs or "std" in outputs, values.dtype.kind == "f"
+        outputs = dict(outputs)
+        whole_sums = _NO_INTEGERS if floating else outputs.pop("sum", _NO_INTEGERS).view(np.int64)
+        results = tuple(outputs.get(kind, _NO_FLOATS) for kind in MOMENTS)
+        windows = (_runs(layout), layout.size, layout.step, _NO_INTEGERS if counts is None else counts)
+        if floating:
+            values = values.astype(np.float64, copy=False)
+            bits = bit_range(_read_only(values))
         else:
-            whole_sums = outputs.pop("sum", whole_sums)
-            least, most = (int(values.min()), int(values.max())) if spread or values.itemsize == 8 else (0, 0)
-            number = FixedPoint.holding(0, max(-least, most).bit_length(), layout.size)
-            # n * Q - S * S is at most (n * range / 2) ** 2, and may wrap on the way there.
-            narrow = number.limbs == 1 and (layout.size * (most - least)) ** 2 < 2**65
-            square_limbs = 1 if narrow else 2 * number.limbs
-            if number.limbs == 1 or values.dtype.kind == "i":
-                whole_sums = whole_sums.view(np.int64)
-                values = values.astype(np.int32 if np.can_cast(values.dtype, np.int32) else np.int64, copy=False)
-            else:
-                whole_sums = whole_sums.view(np.uint64)
-        if not moments(
-            _read_only(values),
-            (layout.begins, layout.ends, layout.firsts),
-            layout.size,
-            layout.step,
-            _NO_INTEGERS if counts is None else counts,
-            number.unit,
-            (0,) * number.limbs,
-            (0,) * square_limbs if spread else None,
-            whole_sums,
-            tuple(outputs.get(kind, _NO_FLOATS) for kind in MOMENTS),  # type: ignore[arg-type]
-        ):
+            # Looking at the values takes time, and only squares and long windows need to know more than the type.
+            look = spread or values.itemsize == 8 or layout.size >= 2**20
+            bits = 0, max(-int(values.min()), int(values.max())).bit_length() if look else 32
+        short = values.astype(np.int32 if np.can_cast(values.dtype, np.int32) else np.float64, copy=False)
+        if (floating or bits[1] <= 53) and sum_in_floats(_read_only(short), bits, windows, whole_sums, results):
+            return
+        number = FixedPoint.holding(*bits, layout.size)
+        if values.dtype == np.uint64 and number.limbs > 1:
+            whole_sums = whole_sums.view(np.uint64)
+        elif not floating:
+            values = values.astype(np.int64, copy=False)
+        zeros = (0,) * number.limbs, (0,) * 2 * number.limbs if spread else None
+        if not moments(_read_only(values), *windows, number.unit, *zeros, whole_sums, results):
             raise overflow_error()
 
     def extreme(self, values: Array, layout: Layout, largest: bool, output: Array) -> None:
+        runs, flip = _runs(layout), 0 if largest else -1
+        if values.dtype.kind == "f" and values.itemsize >= 4:
+            signed = np.dtype(f"i{values.itemsize}")
+            sign = int(np.iinfo(signed).min)
+            extreme(_read_only(values.view(signed)), sign, runs, layout.size, layout.step, flip, output.view(signed))
+            return
         keys = to_keys(values)
         found = output if keys is values else np.empty(len(output), keys.dtype)
-        runs = (layout.begins, layout.ends, layout.firsts)
-        extreme(_read_only(keys), runs, layout.size, layout.step, 0 if largest else -1, found)
+        extreme(_read_only(keys), None, runs, layout.size, layout.step, flip, found)
         if found is not output:
             output[:] = from_keys(found, values.dtype)
 
     def quantile(self, values: Array, layout: Layout, fraction: float, output: Array) -> bool:
-        return False
+        least, base = _least_and_base(values)
+        if not base or values.dtype == np.uint32:
+            return False
+        quantile(
+            _read_only(to_keys(values)), int(least), base, _runs(layout), layout.size, layout.step, fraction, output
+        )
+        return True
 
     def ranking(self, keys: Array) -> "_Codes":
         return _Codes(keys)
@@ -93,15 +98,14 @@ class _Codes:
     """Keys as small codes in the same order: offsets from the least where they lie close, as depths do; else ranks."""
 
     def __init__(self, keys: Array) -> None:
-        self._least, self._distinct = keys.min(), None
-        count = int(keys.max()) - int(self._least) + 1
-        if count <= min(4 * len(keys) + 1024, 2**31):
+        self._least, base = _least_and_base(keys)
+        self._distinct = None
+        if base:
             codes = keys - self._least
         else:
             self._distinct, codes = np.unique(keys, return_inverse=True)
-            count = len(self._distinct)
-        self._codes = codes.astype(np.int32, copy=False)
-        self._base = 1 << (count - 1).bit_length()
+            base = 1 << (len(self._distinct) - 1).bit_length()
+        self._codes, self._base = codes.astype(np.int32, copy=False), base
 
     def select(self, starts: Array, ends: Array, ranks: Array) -> tuple[Array, Array]:
         lower, upper = np.empty((2, len(starts)), np.int32)
@@ -115,6 +119,17 @@ class _Codes:
 
     def _keys(self, codes: Array) -> Array:
         return codes + self._least if self._distinct is None else self._distinct[codes]
+
+
+def _least_and_base(integers: Array) -> tuple[Any, int]:
+    """The base is a power of two above their range, or 0 if counting every number in it would outweigh the work."""
+    least = integers.min()
+    extent = int(integers.max()) - int(least)
+    return least, 1 << extent.bit_length() if extent < min(4 * len(integers) + 1024, 2**31) else 0
+
+
+def _runs(layout: Layout) -> tuple[Array, Array, Array]:
+    return layout.begins, layout.ends, layout.firsts
 
 
 def _read_only(values: Array) -> Array:

@@ -1,5 +1,6 @@
 """Where the windows lie in an array of contigs laid end to end, and how to cut that work into pieces."""
 
+import functools
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -56,7 +57,12 @@ class Layout:
         counts.cumsum(out=firsts[1:])
         return cls(size, step, begins[used], ends[used], firsts)
 
-    @property
+    @staticmethod
+    @functools.lru_cache(64)
+    def of_one(length: int, size: int, step: int, clip: bool) -> "Layout":
+        return Layout.of(np.array([0, length]), size, step, clip)
+
+    @functools.cached_property
     def count(self) -> int:
         return int(self.firsts[-1])
 

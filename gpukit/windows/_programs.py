@@ -1,6 +1,7 @@
 """The CUDA programs and the shapes of their tiles. Nothing here needs CuPy, so that any machine can compile them."""
 
 import functools
+import struct
 import threading
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,12 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpukit.device._cuda import Program, Target, kernel
+from gpukit.windows._request import MOMENTS
 
-FAN_OUT = 512  # as in tiles.cu
+FAN_OUT = 512  # as in ranges.cuh
 LOADS = 16
 
+_SHORT_STEP = 7  # up to this, a tile scans single values and skips the windows between
 _TILE_VALUES = 1 << 15  # enough to repay a block's start, and few enough to keep all multiprocessors busy to the end
 _HALO_SHARE = 8  # a tile advances by at least this many windows' lengths, if they fit
+_DIRECT_GAP = 4  # a tile reads this many times its own length, rather than have a pyramid built
+_BLOCK_SHARED_BYTES = 112 << 10  # so that two blocks fit one of Hopper's multiprocessors
 _QUANTILE_THREADS = (256, 512, 1024)
 _QUANTILE_ITEMS = 14  # with 256 threads, 32 levels fit any card
 
@@ -24,37 +29,33 @@ _compiling = threading.Lock()
 class Totals(NamedTuple):
     """What a program adds up."""
 
-    header: str
     dtype: np.dtype[Any]
+    invertible: bool  # sums, as against extremes
     total_bytes: int
     defines: tuple[tuple[str, int | str], ...]
 
 
-class Tiling(NamedTuple):
-    """As in tiles.cu."""
-
-    windows: int
-    whole_cells: int
-    head: int
-    gap: int
-    round_cells: int
-    padding: int
-    lane_bits: int
-    step_inverse: int
-
-
 class Plan(NamedTuple):
     program: Program
+    kernel: str
     threads: int
     shared_bytes: int
-    tiling: Tiling | None  # None for a warp per window
-    pyramid: bool
+    tile_windows: int  # 0 for a warp per window
+    tiling: Any  # the kernel's argument that describes a tile
+    pyramid: bool = False
+
+
+class _Shape(NamedTuple):
+    threads: int
+    items: int  # for each thread; odd
+    blocks: int  # that a multiprocessor should hold
 
 
 @functools.cache
-def moment_totals(dtype: np.dtype[Any], limbs: int, square_limbs: int, watched: bool = False) -> Totals:
-    defines = {"LIMBS": limbs, "SQUARE_LIMBS": square_limbs, "WATCHED": int(watched), "INVERTIBLE": 1}
-    return Totals("moments.cuh", dtype, 8 * (limbs + square_limbs), tuple(defines.items()))
+def moment_totals(dtype: np.dtype[Any], kinds: tuple[str, ...], limbs: int = 1, square_limbs: int = 0) -> Totals:
+    defines = {"LIMBS": limbs, "SQUARE_LIMBS": square_limbs}
+    defines |= {f"WANT_{kind.upper()}": int(kind in kinds) for kind in MOMENTS}
+    return Totals(dtype, True, 12 if square_limbs == 1 else 8 * (limbs + square_limbs), tuple(defines.items()))
 
 
 @functools.cache
@@ -64,88 +65,111 @@ def extreme_totals(dtype: np.dtype[Any], largest: bool) -> Totals:
     else:
         limits = np.iinfo(np.uint8 if dtype.kind == "b" else dtype)
         loser = limits.min if largest else limits.max
-    defines = (("LARGEST", int(largest)), ("LOSER", f"{loser % 2**64}ull"), ("INVERTIBLE", 0))
-    return Totals("extremes.cuh", dtype, max(dtype.itemsize, 4), defines)
+    return Totals(dtype, False, max(dtype.itemsize, 4), (("LARGEST", int(largest)), ("LOSER", f"{loser % 2**64}ull")))
 
 
 @functools.lru_cache(1024)
 def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
-    threads, items, blocks = _block_shape(totals, size // step, step, target)
-    defines = {"THREADS": threads, "ITEMS": items, "BLOCKS": blocks, "UNIT_STEP": int(step == 1), "LOADS": LOADS}
-    program = _program((totals.header, "tiles.cu"), totals.dtype, dict(totals.defines) | defines)
-    stage = threads * LOADS
-    if step > stage // 4:
-        return Plan(program, threads, 0, None, size > min(4 * step, 32 * FAN_OUT))
+    if step <= _SHORT_STEP and totals.invertible:
+        return _difference_plan(totals, size, step, target)
+    cell = 1 if step <= _SHORT_STEP else step
+    stage_bytes = 0 if cell == 1 else 9 * LOADS * totals.dtype.itemsize // 8  # for each thread, with padding
+    shape = _fitted(_pane_shape(totals, size, cell), totals, totals.total_bytes, stage_bytes, target)
+    program = _totals_program(totals, "tiles.cu", shape, UNIT_CELLS=int(cell == 1))
+    stage = shape.threads * LOADS
+    if cell > stage // 4:
+        return Plan(program, "sparse_windows", shape.threads, 0, 0, None, size > min(4 * step, 32 * FAN_OUT))
 
-    whole_cells, head = divmod(size, step)
-    capacity = (threads * items - 1) // (2 if head else 1)
-    round_cells = stage // step
-    if step > 1 and whole_cells <= capacity // 2:
-        wanted = max(_TILE_VALUES // step, (_HALO_SHARE + 1) * whole_cells)
-        capacity = min(capacity, wanted)
+    whole_cells, head = divmod(size, cell)
+    capacity, round_cells = (shape.threads * shape.items - 1) // (2 if head else 1), stage // cell
+    if cell > 1 and whole_cells <= capacity // 2:
+        capacity = min(capacity, max(_TILE_VALUES // cell, (_HALO_SHARE + 1) * whole_cells))
         if capacity - capacity % round_cells >= 4 * whole_cells + 1:
             capacity -= capacity % round_cells
-    windows = max(capacity - whole_cells, capacity // 2)
-    if step == 1 and windows > 32:
-        windows -= windows % 32  # whole cache lines
-    gap_cells = whole_cells - windows if windows + whole_cells > capacity else 0
+    left_cells = max(capacity - whole_cells, capacity // 2)
+    gap_cells = whole_cells - left_cells if left_cells + whole_cells > capacity else 0
+    windows = left_cells if cell > 1 else _whole_lines((left_cells - 1) // step + 1)
 
-    lane_bits = min(max(threads // round_cells, 1).bit_length() - 1, 5)
-    padding = ((1 << lane_bits) - step) % (2 << lane_bits)  # an odd number of lanes' widths from cell to cell
-    inverse = min(-(-(2**32) // step), 2**32 - 1)
-    tiling = Tiling(windows, whole_cells - gap_cells, head, gap_cells * step, round_cells, padding, lane_bits, inverse)
-    stage_bytes = 0 if step == 1 else (stage + round_cells * padding) * totals.dtype.itemsize
-    shared_bytes = threads * items * totals.total_bytes + stage_bytes
-    return Plan(program, threads, shared_bytes, tiling, gap_cells > _DIRECT_GAP * windows)
-
-
-_DIRECT_GAP = 5
+    lane_bits = min(max(shape.threads // round_cells, 1).bit_length() - 1, 5)
+    padding = ((1 << lane_bits) - cell) % (2 << lane_bits)  # an odd number of lanes' widths from cell to cell
+    cells = (left_cells, whole_cells - gap_cells, head, gap_cells * cell, round_cells)
+    tiling = by_value("8iI", windows, *cells, padding, lane_bits, min(-(-(2**32) // cell), 2**32 - 1))
+    shared_bytes = shape.threads * shape.items * totals.total_bytes
+    if cell > 1:
+        shared_bytes += (stage + round_cells * padding) * totals.dtype.itemsize
+    pyramid = gap_cells > _DIRECT_GAP * left_cells
+    return Plan(program, "tiled_windows", shape.threads, shared_bytes, windows, tiling, pyramid)
 
 
-def _block_shape(totals: Totals, whole_cells: int, step: int, target: Target) -> tuple[int, int, int]:
-    """Threads, panes for each, and the blocks that a multiprocessor should hold."""
-    if step == 1:
-        items = 17 if whole_cells > 400 or totals.total_bytes <= 8 else 9
-        if whole_cells > 1000 and totals.total_bytes == 4:
-            items = 33
-    else:
-        items = 5 if whole_cells <= 128 else 9
-    threads = 256
-    stage_bytes = 0 if step == 1 else 3 * LOADS * totals.dtype.itemsize // 2  # for each thread, with padding
-    room = min(target.shared_bytes, 75 << 10)
-    while threads * (items * totals.total_bytes + stage_bytes) + static_shared_bytes(totals, threads) > room:
-        if items > 5 or threads == 32:
-            items -= 2
-        else:
+def _difference_plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
+    item_bytes = max(totals.total_bytes, 2 * totals.dtype.itemsize)
+    shape = _fitted(_difference_shape(item_bytes, size), totals, item_bytes, 0, target)
+    capacity = shape.threads * shape.items
+    windows = _whole_lines((capacity - 1) // step + 1)
+    program, pyramid = _totals_program(totals, "differences.cu", shape), size > (_DIRECT_GAP + 1) * capacity
+    return Plan(
+        program, "differenced_windows", shape.threads, capacity * item_bytes, windows, np.int32(windows), pyramid
+    )
+
+
+def _difference_shape(item_bytes: int, size: int) -> _Shape:
+    if item_bytes > 16:
+        return _Shape(256, 5, 1)
+    items = 17 if item_bytes <= 12 else 13
+    return _Shape(256, items, 4) if size <= 4096 else _Shape(512, items, 2)
+
+
+def _pane_shape(totals: Totals, size: int, cell: int) -> _Shape:
+    if totals.total_bytes > 16:
+        return _Shape(256, 5, 1)
+    if cell == 1:
+        return _Shape(256, 17, 4) if size <= 1024 else _Shape(512, 132 // totals.total_bytes | 1, 2)
+    if size // cell <= 256:
+        return _Shape(256, 5, 4)
+    return _Shape(512, 9, 2) if totals.total_bytes <= 8 else _Shape(256, 17, 2)
+
+
+def _fitted(shape: _Shape, totals: Totals, item_bytes: int, stage_bytes: int, target: Target) -> _Shape:
+    """The shape, made smaller until it fits the card's shared memory."""
+    threads, items, blocks = shape
+    room = min(target.shared_bytes, _BLOCK_SHARED_BYTES)
+    while threads * (items * item_bytes + stage_bytes) + static_shared_bytes(totals, threads) > room:
+        if threads > 256 or (items <= 5 and threads > 32):
             threads //= 2
-    return threads, items, 3 if totals.total_bytes <= 16 else 1
+        else:
+            items -= 2
+    return _Shape(threads, items, blocks)
 
 
 def static_shared_bytes(totals: Totals, threads: int) -> int:
-    """A bound on what tiles.cu declares itself."""
-    return (2 * threads // 32 + (2 * threads if totals.header == "extremes.cuh" else 0)) * totals.total_bytes + 32
+    """A bound on what the kernels declare themselves."""
+    return (3 * threads // 32 + (0 if totals.invertible else 2 * threads)) * totals.total_bytes + 32
 
 
-class QuantilePlan(NamedTuple):
-    program: Program
-    threads: int
-    shared_bytes: int
-    tile_windows: int
+def _whole_lines(windows: int) -> int:
+    """So that every tile's results begin a cache line."""
+    return windows - windows % 32 or windows
 
 
 @functools.lru_cache(1024)
-def quantile_plan(dtype: np.dtype[Any], size: int, step: int, target: Target) -> QuantilePlan | None:
-    """The smallest tile of which windows overlap only a little, or the largest; None if the windows are too long."""
+def quantile_plan(dtype: np.dtype[Any], size: int, step: int, target: Target) -> Plan | None:
+    """The smallest tile that is several windows long, or the largest; None if the windows are too long for any."""
     chosen = None
     for threads in _QUANTILE_THREADS:
         capacity = threads * _QUANTILE_ITEMS
         shared_bytes = 4 * capacity + 8 * (capacity // 32 + 1) * 8 * dtype.itemsize  # keys, and a level for each bit
         if shared_bytes + 1024 <= target.shared_bytes and size <= capacity - capacity // 16:
             program = _program(("quantiles.cu",), dtype, {"THREADS": threads, "ITEMS": _QUANTILE_ITEMS})
-            chosen = QuantilePlan(program, threads, shared_bytes, (capacity - size) // step + 1)
+            windows = (capacity - size) // step + 1
+            chosen = Plan(program, "quantile_windows", threads, shared_bytes, windows, np.int32(windows))
             if size <= capacity // 3:
                 break
     return chosen
+
+
+@functools.cache
+def bit_range_program(dtype: np.dtype[Any]) -> Program:
+    return _program(("bits.cuh",), dtype, {"THREADS": 256})
 
 
 @functools.cache
@@ -159,13 +183,30 @@ def compiled(program: Program, name: str, shared_bytes: int = 0) -> Any:
         return kernel(program, name, shared_bytes)
 
 
+def by_value(fields: str, *numbers: float) -> Any:
+    """A C struct as a kernel's argument."""
+    packed = struct.pack(fields, *numbers)
+    return np.frombuffer(packed, _opaque(len(packed)))
+
+
 @functools.cache
-def _source(name: str) -> str:
-    return Path(__file__).with_name(name).read_text(encoding="utf-8")
+def _opaque(size: int) -> np.dtype[Any]:
+    return np.dtype((np.void, size))
+
+
+def _totals_program(totals: Totals, file: str, shape: _Shape, **defines: int) -> Program:
+    files = (*(("bits.cuh", "moments.cuh") if totals.invertible else ("extremes.cuh",)), "ranges.cuh", file)
+    defines |= {"THREADS": shape.threads, "ITEMS": shape.items, "BLOCKS": shape.blocks, "LOADS": LOADS}
+    return _program(files, totals.dtype, {**dict(totals.defines), "INVERTIBLE": int(totals.invertible), **defines})
 
 
 def _program(files: tuple[str, ...], dtype: np.dtype[Any], defines: Mapping[str, int | str]) -> Program:
     """Floats come as the integers that hold their bits."""
-    source = "".join(f'#line 1 "{name}"\n{_source(name)}' for name in ("runs.cuh", *files))
     value = f"{'i' if dtype.kind in 'if' else 'u'}{8 * dtype.itemsize}"
-    return Program(files[0], source, (("VALUE", value), ("FLOATING", int(dtype.kind == "f")), *defines.items()))
+    typing = (("VALUE", value), ("FLOATING", int(dtype.kind == "f")))
+    return Program(files[-1], _source("runs.cuh", *files), (*typing, *defines.items()))
+
+
+@functools.cache
+def _source(*files: str) -> str:
+    return "".join(f'#line 1 "{file}"\n{Path(__file__).with_name(file).read_text(encoding="utf-8")}' for file in files)

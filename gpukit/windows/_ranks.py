@@ -1,48 +1,21 @@
-"""Extremes and order statistics on the CPU. All but `extreme` slide counts of small codes along the intervals."""
+"""Order statistics on the CPU, from counts of small codes that slide along the intervals."""
 
 from typing import Any
 
 import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
-from gpukit.device._jit import inline, jit
+from gpukit.device._jit import jit
+from gpukit.windows._intrinsics import borrowing
 
 Array = Any
-
-
-@jit
-def extreme(keys: Array, runs: tuple[Array, Array, Array], size: int, step: int, flip: int, output: Array) -> None:
-    """The largest key of each window, or with `flip` -1 the smallest.
-
-    A window is a suffix of the last window that was scanned backwards, and what has entered since: two visits a value.
-    """
-    begins, ends, firsts = runs
-    suffixes = np.empty(min(size, len(keys)), np.int64)
-    for run in range(len(begins)):
-        start = scanned_start = scanned_end = right = begins[run]
-        limit, entered = ends[run], 0
-        for window in range(firsts[run], firsts[run + 1]):
-            end = min(start + size, limit)
-            if start >= scanned_end:
-                scanned_start, scanned_end = start, end
-                best = entered = keys[np.uint64(end - 1)] ^ flip
-                for position in range(end - 1, start - 1, -1):
-                    best = max(best, keys[np.uint64(position)] ^ flip)
-                    suffixes[np.uint64(position - start)] = best
-            elif end - right == 1:
-                entered = max(entered, keys[np.uint64(right)] ^ flip)
-            else:
-                for position in range(right, end):
-                    entered = max(entered, keys[np.uint64(position)] ^ flip)
-            output[np.uint64(window)] = max(entered, suffixes[np.uint64(start - scanned_start)]) ^ flip
-            start, right = start + step, end
 
 
 # The codes in the window form a bit set with 64-way levels: node `base + code` is bit `node & 63` of word `node >> 6`,
 # and a word that is not zero is itself a node of the level above.
 
 
-@inline
+@borrowing
 def _toggle(words: Array, node: int) -> None:
     while node:
         before = words[np.uint64(node >> 6)]
@@ -50,7 +23,7 @@ def _toggle(words: Array, node: int) -> None:
         node = 0 if before and after else node >> 6
 
 
-@inline
+@borrowing
 def _next_code(words: Array, base: int, code: int) -> int:
     node = base + code
     while not words[node >> 6] & (-2 << (node & 63)):
@@ -61,7 +34,7 @@ def _next_code(words: Array, base: int, code: int) -> int:
     return node - base
 
 
-@inline
+@borrowing
 def _previous_code(words: Array, base: int, code: int) -> int:
     node = base + code
     while not words[node >> 6] & ~(-1 << (node & 63)):
@@ -72,46 +45,98 @@ def _previous_code(words: Array, base: int, code: int) -> int:
     return node - base
 
 
-@jit
-def select(codes: Array, base: int, starts: Array, ends: Array, ranks: Array, lower: Array, upper: Array) -> None:
-    """The codes of each rank and the next. `base` is a power of two above every code.
+@borrowing
+def _enter(counts: Array, words: Array, code: int) -> None:
+    counts[np.uint64(code)] += 1
+    if counts[np.uint64(code)] == 1:
+        _toggle(words, len(counts) + code)
+
+
+@borrowing
+def _leave(counts: Array, words: Array, code: int) -> None:
+    counts[np.uint64(code)] -= 1
+    if counts[np.uint64(code)] == 0:
+        _toggle(words, len(counts) + code)
+
+
+@borrowing
+def _settled(counts: Array, words: Array, code: int, below: int, rank: int, length: int) -> tuple[int, int, int]:
+    """From any code, with `below` values under it: the code of `rank`, the values under that, and the next rank's code.
 
     The answer moves by at most one present code for each value that enters or leaves.
     """
+    if below <= rank < below + counts[np.uint64(code)] - 1:
+        return code, below, code
+    while below > rank:
+        code = _previous_code(words, len(counts), code)
+        below -= counts[np.uint64(code)]
+    while below + counts[np.uint64(code)] <= rank:
+        below += counts[np.uint64(code)]
+        code = _next_code(words, len(counts), code)
+    last_of_code = below + counts[np.uint64(code)] == rank + 1 < length
+    return code, below, _next_code(words, len(counts), code) if last_of_code else code
+
+
+@jit
+def select(codes: Array, base: int, starts: Array, ends: Array, ranks: Array, lower: Array, upper: Array) -> None:
+    """The codes of each rank and the next. `base` is a power of two above every code."""
     counts, words = np.zeros(base, np.int32), np.zeros(base // 32 + 1, np.int64)
-    left = right = code = below = 0  # `below` values of the window have codes under `code`
+    left = right = code = below = following = 0
     for window in range(len(starts)):
-        start, end, rank = starts[window], ends[window], ranks[window]
-        right = max(right, start)
-        stop = min(start, ends[window - 1]) if window else 0
-        while right < end:
-            entering = codes[np.uint64(right)]
-            counts[np.uint32(entering)] += 1
-            if counts[np.uint32(entering)] == 1:
-                _toggle(words, base + entering)
-            below += entering < code
-            right += 1
-        while left < stop:
-            leaving = codes[np.uint64(left)]
-            counts[np.uint32(leaving)] -= 1
-            if counts[np.uint32(leaving)] == 0:
-                _toggle(words, base + leaving)
-            below -= leaving < code
-            left += 1
-        left = start
+        start, end = starts[window], ends[window]
+        for position in range(max(start, right), end):
+            _enter(counts, words, codes[np.uint64(position)])
+            below += codes[np.uint64(position)] < code
+        for position in range(left, min(start, right)):
+            _leave(counts, words, codes[np.uint64(position)])
+            below -= codes[np.uint64(position)] < code
+        left, right = start, end
         if start < end:
-            while below > rank:
-                code = _previous_code(words, base, code)
-                below -= counts[np.uint64(code)]
-            while below + counts[np.uint64(code)] <= rank:
-                below += counts[np.uint64(code)]
-                code = _next_code(words, base, code)
-        lower[window] = code
-        last_of_code = below + counts[np.uint64(code)] == rank + 1 < end - start
-        upper[window] = _next_code(words, base, code) if last_of_code else code
+            code, below, following = _settled(counts, words, code, below, ranks[window], end - start)
+        lower[window], upper[window] = code, following
 
 
-@inline
+@jit
+def quantile(
+    values: Array,
+    least: int,
+    base: int,
+    runs: tuple[Array, Array, Array],
+    size: int,
+    step: int,
+    fraction: float,
+    output: Array,
+) -> None:
+    """`select` from values to results in one pass, for integers whose codes are their offsets from `least`."""
+    begins, ends, firsts = runs
+    counts, words = np.zeros(base, np.int32), np.zeros(base // 32 + 1, np.int64)
+    left = right = code = below = length = rank = 0
+    part = 0.0
+    for run in range(len(begins)):
+        start, limit = begins[run], ends[run]
+        for window in range(firsts[run], firsts[run + 1]):
+            end = min(start + size, limit)
+            right, stop = max(start, right), min(start, right)
+            while right < end:
+                entering = values[np.uint64(right)] - least
+                _enter(counts, words, entering)
+                below, right = below + (entering < code), right + 1
+            while left < stop:
+                leaving = values[np.uint64(left)] - least
+                _leave(counts, words, leaving)
+                below, left = below - (leaving < code), left + 1
+            if end - start != length:
+                length = end - start
+                rank = int((length - 1) * fraction)
+                part = (length - 1) * fraction - rank
+            code, below, following = _settled(counts, words, code, below, rank, length)
+            gap = following - code
+            between = least + code + gap * part if part < 0.5 else least + following - gap * (1 - part)
+            output[np.uint64(window)] = between
+            left, start = start, start + step
+
+
+@borrowing
 def _replay(tree: Array, node: int, change: int) -> None:
     best = tree[np.uint64(node)] = tree[np.uint64(node)] + change
     while node > 1:

@@ -1,5 +1,6 @@
 """Which statistics are asked for, and the types of their results."""
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -34,7 +35,13 @@ class Request:
 
     @classmethod
     def parse(cls, stat: str | Sequence[str], bins: ArrayLike | None, min_count: int | None) -> "Request":
-        names = stat if isinstance(stat, list | tuple) else [stat]
+        names = tuple(stat) if isinstance(stat, list | tuple) else (stat,)
+        if bins is None and min_count is None and all(isinstance(name, str) for name in names):
+            return _plain_request(names)
+        return cls._of(names, bins, min_count)
+
+    @classmethod
+    def _of(cls, names: tuple[Any, ...], bins: ArrayLike | None = None, min_count: int | None = None) -> "Request":
         statistics = tuple(dict.fromkeys(map(_statistic, names)))
         if not statistics:
             raise InputError(f"No statistic was named. Choose from: {CHOICES}.")
@@ -48,7 +55,13 @@ class Request:
         """The numbers in one window's results."""
         return sum(len(self.edges) - 1 if statistic.kind == "histogram" else 1 for statistic in self.statistics)
 
+    @functools.cached_property
+    def kinds(self) -> frozenset[str]:
+        return frozenset(statistic.kind for statistic in self.statistics)
+
     def of_kind(self, *kinds: str) -> list[Statistic]:
+        if self.kinds.isdisjoint(kinds):
+            return []
         return [statistic for statistic in self.statistics if statistic.kind in kinds]
 
     def allocate(self, xp: Any, count: int, dtype: np.dtype[Any]) -> dict[Statistic, Any]:
@@ -60,6 +73,10 @@ class Request:
             )
             for statistic in self.statistics
         }
+
+
+# A GPU takes only some hundred microseconds for a chromosome, so what a call costs in Python counts.
+_plain_request = functools.lru_cache(64)(Request._of)
 
 
 def result_type(kind: str, dtype: np.dtype[Any]) -> np.dtype[Any]:

@@ -62,10 +62,12 @@ def rolling(
     """
     job = _Job.checked(stat, bins, min_count, threads, device_memory)
     values = _checked_values(values)
-    positions = np.array([0, len(values)]) if offsets is None else checked_offsets(offsets)
-    if positions[-1] != len(values):
+    if offsets is None:
+        layout = Layout.of_one(len(values), at_least_one("size", size), at_least_one("step", step), bool(clip))
+    elif (positions := checked_offsets(offsets))[-1] == len(values):
+        layout = _layout(positions, size, step, clip)
+    else:
         raise InputError(f"offsets must end at the number of values, {len(values):,}, not at {positions[-1]:,}.")
-    layout = _layout(positions, size, step, clip)
     on_gpu = use_gpu(device, "windows", np.inf if _is_cupy(values) else job.cpu_seconds(len(values)))
     return job.run(values, layout, on_gpu)
 

@@ -1,4 +1,4 @@
-"""Exact sums, means and variances on the CPU; the arithmetic is set out in `_fixed_point`."""
+"""Exact sums, means and variances of any width on the CPU; the arithmetic is set out in `_fixed_point`."""
 
 import math
 from typing import Any
@@ -8,9 +8,9 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import overload
 
 from gpukit.device._jit import inline, jit
+from gpukit.windows._float_sums import BLOCK
+from gpukit.windows._intrinsics import borrowing
 from gpukit.windows._wide import add, power_of_two, rounded, square, subtract, times, widen
-
-BLOCK = 512  # windows between the serial pass that adds and the vector pass that divides
 
 Array = Any
 Wide = tuple[int, ...]
@@ -26,14 +26,22 @@ def _decoded(value: float) -> tuple[int, int]:
     return mantissa >> zeros, max(exponent, 1) - 1075 + zeros
 
 
+def bit_range(values: Array) -> tuple[int, int]:
+    """The exponent of the largest power of two that divides all the floats, and of one that none exceeds in size."""
+    lowest, highest = _bit_range(values.view(np.int64))
+    return (math.frexp(lowest)[1] - 1, math.frexp(highest)[1]) if highest else (0, 0)
+
+
 @jit
-def lowest_bit(values: Array) -> int:
-    """The exponent of the largest power of two that divides all the floats."""
-    lowest = 1024
-    for index in range(len(values)):
-        odd, exponent = _decoded(values[index])
-        lowest = min(lowest, exponent if odd else 1024)
-    return lowest
+def _bit_range(patterns: Array) -> tuple[float, float]:
+    """Positive floats sort as their bits do. Integers, unlike floats, are compared many at a time."""
+    lowest, highest = 2**63 - 1, 0
+    for index in range(len(patterns)):
+        bits = patterns[index] & (2**63 - 1)
+        rest = bits & (bits - 1) if bits & (2**52 - 1) else 0
+        last_bit = np.float64(np.int64(bits).view(np.float64) - np.int64(rest).view(np.float64)).view(np.int64)
+        lowest, highest = min(lowest, last_bit if bits else 2**63 - 1), max(highest, bits)
+    return np.int64(lowest).view(np.float64), np.int64(highest).view(np.float64)
 
 
 def _term(value: Any, unit: int, zero: Wide) -> Wide:
@@ -84,7 +92,6 @@ def moments(
     floats, exponents = np.empty((3, BLOCK)), np.empty((2, BLOCK), np.int64)
     divisors, totals, spreads = floats[0], floats[1], floats[2]
     total_shifts, spread_shifts = exponents[0], exponents[1]
-    plain = unit == 0 and len(zero) == 1 and (zero_squares is None or len(zero_squares) == 1)
     fitted = True
     for run in range(len(begins)):
         start = left = right = begins[run]
@@ -124,16 +131,15 @@ def moments(
                     whole_sums[np.uint64(first + index)] = total[0]
                     fitted &= len(zero) == 1 or widen(whole_sums[np.uint64(first + index)], 0, zero) == total
                 start += step
-            _finish(floats, exponents, unit, plain, first, block, sums, means, variances, deviations)
+            _finish(floats, exponents, unit, first, block, sums, means, variances, deviations)
     return fitted
 
 
-@jit
+@borrowing
 def _finish(
     floats: Array,
     exponents: Array,
     unit: int,
-    plain: bool,
     first: int,
     block: int,
     sums: Array,
@@ -145,10 +151,10 @@ def _finish(
         sums[np.uint64(first + index)] = _scaled(floats[1, index], exponents[0, index] + unit)
     for index in range(block if len(means) else 0):
         mean = floats[1, index] / floats[0, index]
-        means[np.uint64(first + index)] = mean if plain else _scaled(mean, exponents[0, index] + unit)
+        means[np.uint64(first + index)] = _scaled(mean, exponents[0, index] + unit)
     for index in range(block if len(variances) else 0):
         variance = floats[2, index] / (floats[0, index] * floats[0, index])
-        variances[np.uint64(first + index)] = variance if plain else _scaled(variance, exponents[1, index] + 2 * unit)
+        variances[np.uint64(first + index)] = _scaled(variance, exponents[1, index] + 2 * unit)
     for index in range(block if len(deviations) else 0):
         root = math.sqrt(floats[2, index] / (floats[0, index] * floats[0, index]))
-        deviations[np.uint64(first + index)] = root if plain else _scaled(root, (exponents[1, index] >> 1) + unit)
+        deviations[np.uint64(first + index)] = _scaled(root, (exponents[1, index] >> 1) + unit)

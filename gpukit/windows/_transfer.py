@@ -1,10 +1,10 @@
 """Host arrays of any size through the GPUs.
 
 Each card has several lanes: a thread with a stream of its own, which takes one piece after another through pinned
-memory, the kernels and back. While one lane computes, the others copy.
+memory, the kernels and back. It queues a piece before it collects the last, so the card works while it copies.
 """
 
-import functools
+import math
 import threading
 from collections.abc import Mapping
 from concurrent.futures import wait
@@ -13,16 +13,15 @@ from typing import Any
 import cupy
 import numpy as np
 
-from gpukit.device._choice import gpu_ids
-from gpukit.device._workers import Worker
+from gpukit.device._workers import gpu_workers
 from gpukit.windows._budget import least_budget, piece_limits
 from gpukit.windows._compute import Array, compute
-from gpukit.windows._gpu import GpuBackend, free_memory
+from gpukit.windows._gpu import GpuBackend, free_memory, needs_working_memory
 from gpukit.windows._layout import Layout, Piece
-from gpukit.windows._request import RANKED, Request, Statistic
+from gpukit.windows._request import Request, Statistic
 
 STRIDE = 1 << 21
-RANKED_STRIDE = 1 << 23  # these make many launches for each piece
+LONG_STRIDE = 1 << 22  # where a piece takes many launches
 MOST_LANES = 16  # for each card
 
 _MOST_RESULTS = 1 << 23  # numbers from one piece, which bounds the pinned memory
@@ -38,28 +37,35 @@ def run_streamed(
 ) -> None:
     if not layout.count:
         return
-    cards = gpu_ids()
-    budget = device_memory or min(_lane(card, 0).submit(free_memory).result() // cards.count(card) for card in cards)
-    stride = RANKED_STRIDE if request.of_kind(*RANKED) else STRIDE
+    cards = [worker.card for worker in gpu_workers()]  # a card that is named twice counts as two halves
+    budget = min((device_memory or w.submit(free_memory).result()) // cards.count(w.card) for w in gpu_workers())
+    stride = LONG_STRIDE if needs_working_memory(request, values.dtype, layout) else STRIDE
+    stride = max(stride - layout.size, stride // 2)  # CuPy rounds pinned buffers up to a power of two
     lanes = min(max(threads // len(cards), 2), MOST_LANES, -(-len(values) // stride))
     lanes = max(min(lanes, budget // (2 * least_budget(layout, request, values.dtype))), 1)
     stride, windows = piece_limits(budget // lanes, stride, layout, request, values.dtype)
     windows = min(windows, max(_MOST_RESULTS // request.columns, layout.size // layout.step, 1))
     pieces, taking, stopped = layout.pieces(stride, windows), threading.Lock(), threading.Event()
 
+    def next_piece() -> Piece | None:
+        with taking:
+            return None if stopped.is_set() else next(pieces, None)
+
     def work() -> None:
+        flying: list[_InFlight] = []
         try:
-            while not stopped.is_set():
-                with taking:
-                    piece = next(pieces, None)
-                if piece is None:
-                    return
-                _run_piece(values, piece, request, outputs)
+            for piece in iter(next_piece, None):
+                flying.append(_InFlight(values, piece, request))
+                if len(flying) > 1:
+                    flying.pop(0).deliver(outputs)
+            for last in flying:
+                last.deliver(outputs)
         except BaseException:
             stopped.set()
+            cupy.cuda.get_current_stream().synchronize()  # pinned buffers go back to a pool that all lanes share
             raise
 
-    running = [_lane(card, number).submit(work) for number, card in enumerate(cards * lanes)]
+    running = [worker.submit(work) for worker in gpu_workers(lanes)]
     try:
         wait(running)
     finally:
@@ -68,28 +74,30 @@ def run_streamed(
         lane.result()
 
 
-@functools.cache
-def _lane(card: int, number: int) -> Worker:
-    """Kept, since CuPy reuses freed device memory only within a stream."""
-    return Worker(card)
+class _InFlight:
+    """A piece whose copies and kernels are queued on the current stream."""
 
-
-def _run_piece(values: Array, piece: Piece, request: Request, outputs: Mapping[Statistic, Array]) -> None:
-    stream = cupy.cuda.get_current_stream()
-    part = values[piece.values]
-    sent = _pinned(part.shape, part.dtype.newbyteorder("="))
-    sent[:] = part
-    on_device = cupy.empty(sent.shape, sent.dtype)
-    try:
-        on_device.set(sent, stream)
-        results = request.allocate(cupy, piece.layout.count, sent.dtype)
+    def __init__(self, values: Array, piece: Piece, request: Request) -> None:
+        stream, part = cupy.cuda.get_current_stream(), values[piece.values]
+        self._windows = piece.windows
+        self._sent = _pinned(part.shape, part.dtype.newbyteorder("="))
+        self._sent[:] = part
+        on_device = cupy.empty(part.shape, self._sent.dtype)
+        on_device.set(self._sent, stream)
+        results = request.allocate(cupy, piece.layout.count, on_device.dtype)
         compute(GpuBackend(), on_device, piece.layout, request, results)
-        for statistic, result in results.items():
-            outputs[statistic][piece.windows] = result.get(stream, out=_pinned(result.shape, result.dtype))
-    finally:
-        stream.synchronize()  # the pinned buffer goes back to a pool that all lanes share
+        self._results = {
+            statistic: result.get(stream, out=_pinned(result.shape, result.dtype), blocking=False)
+            for statistic, result in results.items()
+        }
+        self._done = stream.record(cupy.cuda.Event(disable_timing=True))
+
+    def deliver(self, outputs: Mapping[Statistic, Array]) -> None:
+        self._done.synchronize()
+        for statistic, result in self._results.items():
+            outputs[statistic][self._windows] = result
 
 
 def _pinned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     return np.frombuffer(cupy.cuda.alloc_pinned_memory(count * dtype.itemsize), dtype, count).reshape(shape)

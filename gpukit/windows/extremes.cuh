@@ -1,7 +1,7 @@
 // Totals for min and max. Floats are compared as the integer keys of _keys.py: CuPy's compiler would take a
 // subnormal float for zero.
 //
-// Macros: LARGEST, 1 for max; FLOATING, as in moments.cuh; LOSER, a value that beats no other.
+// Macros: LARGEST, 1 for max; FLOATING, as in bits.cuh; LOSER, a value that beats no other.
 #define NEUTRAL Value(LOSER)
 constexpr int UNROLL = 32;
 
@@ -23,4 +23,8 @@ DEVICE Total nothing() { return {mirrored(NEUTRAL)}; }
 DEVICE Total operator+(Total a, Total b) { return {LARGEST ? max(a.best, b.best) : min(a.best, b.best)}; }
 DEVICE void watch(Value, u32&) {}
 DEVICE void report(u32, const Task&) {}
-DEVICE void write(Total total, i64 window, i32, const Task& task) { task.output[window] = mirrored(total.best); }
+DEVICE bool is_usual(i32, const Task&) { return true; }
+
+template <bool USUAL> DEVICE void write(Total total, i64 window, i32, const Task& task) {
+    task.output[window] = mirrored(total.best);
+}

@@ -1,7 +1,8 @@
 // Totals for sum, mean, variance and standard deviation, in the exact arithmetic of _fixed_point.py.
 //
-// Macros: FLOATING, if Value is the signed integer that holds a float's bits; LIMBS and SQUARE_LIMBS (0 for none), the
-// 64-bit words in the two sums; WATCHED, if the squares may not fit: the kernels then report a value that is too large.
+// Macros: LIMBS and SQUARE_LIMBS (0 for none), the 64-bit words in the two sums; WANT_SUM, WANT_MEAN, WANT_VAR and
+// WANT_STD. One word of squares is a bet on integers so small that their sums fit 32 bits; a lost bet is reported.
+#define SMALL (SQUARE_LIMBS == 1)
 constexpr Value NEUTRAL = 0;
 constexpr int UNROLL = LIMBS <= 2 ? 32 : 1;  // wide numbers live in local memory, in short code
 
@@ -78,39 +79,35 @@ DEVICE double quotient(double dividend, double divisor, double reciprocal) {
     return fma(fma(-estimate, divisor, dividend), reciprocal, estimate);
 }
 
-// The size of a finite float as an odd number and an exponent of two; 0 for zero.
-DEVICE u64 decoded(Value bits, int& exponent) {
-    constexpr int FRACTION = sizeof(Value) == 8 ? 52 : sizeof(Value) == 4 ? 23 : 10;
-    constexpr int BIAS = (1 << (sizeof(Value) == 8 ? 10 : sizeof(Value) == 4 ? 7 : 4)) - 1;
-    constexpr u64 HIDDEN = 1ull << FRACTION;
-    int biased = bits >> FRACTION & (2 * BIAS + 1);
-    u64 mantissa = (bits & (HIDDEN - 1)) | (biased ? HIDDEN : 0);
-    int zeros = __ffsll(mantissa | HIDDEN) - 1;
-    exponent = max(biased, 1) - BIAS - FRACTION + zeros;
-    return mantissa >> zeros;
-}
+#if SMALL
+struct Total {
+    u32 sum, low_squares, high_squares;  // three words, not four, in shared memory
 
-struct __align__(SQUARE_LIMBS == 1 ? 16 : 8) Total {
-    Wide<LIMBS> sum;
-#if SQUARE_LIMBS
-    Wide<SQUARE_LIMBS> squares;
-#endif
+    DEVICE u64 squares() const { return u64(high_squares) << 32 | low_squares; }
+    static DEVICE Total of(u32 sum, u64 squares) { return {sum, u32(squares), u32(squares >> 32)}; }
 };
-
-DEVICE Total nothing() { return {}; }
-
-#if SQUARE_LIMBS
+DEVICE Total operator+(const Total& a, const Total& b) { return Total::of(a.sum + b.sum, a.squares() + b.squares()); }
+DEVICE Total operator-(const Total& a, const Total& b) { return Total::of(a.sum - b.sum, a.squares() - b.squares()); }
+#elif SQUARE_LIMBS
+struct Total {
+    Wide<LIMBS> sum;
+    Wide<SQUARE_LIMBS> squares;
+};
 DEVICE Total operator+(const Total& a, const Total& b) { return {a.sum + b.sum, a.squares + b.squares}; }
 DEVICE Total operator-(const Total& a, const Total& b) { return {a.sum - b.sum, a.squares - b.squares}; }
 #else
+struct Total {
+    Wide<LIMBS> sum;
+};
 DEVICE Total operator+(const Total& a, const Total& b) { return {a.sum + b.sum}; }
 DEVICE Total operator-(const Total& a, const Total& b) { return {a.sum - b.sum}; }
 #endif
 
-// What the host asks for; an output that is not wanted is null.
+DEVICE Total nothing() { return {}; }
+
 struct Task {
-    i64* whole_sums;
-    double *sums, *means, *variances, *deviations;
+    void* sums;  // whole numbers, unless the values are floats
+    double *means, *variances, *deviations;
     const i64* counts;  // divisors in place of the windows' lengths, or null
     u32* trouble;       // set if a watched value is too large, or a whole sum does not fit
     double reciprocal, squared_reciprocal;  // of `usual_count`
@@ -120,7 +117,9 @@ struct Task {
 
 DEVICE Total total_of(Value value, const Task& task) {
     Total total;
-#if FLOATING
+#if SMALL
+    total = Total::of(value, i64(i32(value)) * i32(value));
+#elif FLOATING
     int exponent;
     u64 odd = decoded(value, exponent);
     int shift = max(exponent - task.unit, 0), word = shift >> 6, bit = shift & 63;
@@ -133,7 +132,7 @@ DEVICE Total total_of(Value value, const Task& task) {
     for (int i = 0; i < LIMBS; i++) total.sum.word[i] = i ? u64(SIGNED ? i64(value) >> 63 : 0) : u64(value);
     Wide<LIMBS> size = magnitude(total.sum);
 #endif
-#if SQUARE_LIMBS
+#if SQUARE_LIMBS > 1
     if (!FLOATING && sizeof(Value) <= 4) total.squares = {u64(value) * u64(value)};
     else total.squares = product<SQUARE_LIMBS>(size, size);
 #endif
@@ -141,65 +140,51 @@ DEVICE Total total_of(Value value, const Task& task) {
 }
 
 DEVICE void watch(Value value, u32& seen) {
-#if WATCHED
+#if SMALL
     seen |= SIGNED ? value ^ value >> 31 : value;
 #endif
 }
 
 DEVICE void report(u32 seen, const Task& task) {
-    if (WATCHED && seen & task.too_large) *task.trouble = 1;
+    if (SMALL && seen & task.too_large) *task.trouble = 1;
 }
 
-#if SQUARE_LIMBS
-// n * Q - S * S, of which the first product is never the smaller.
-DEVICE Rounded spread_of(const Total& total, u32 count) {
-    u64 squares = total.squares.word[0], sum = total.sum.word[0];
-    if (SQUARE_LIMBS == 1 && !__umul64hi(squares, count)) return {double(squares * count - sum * sum), 0};
-    Wide<LIMBS> size = magnitude(total.sum);
-    return rounded(product<2 * LIMBS>(total.squares, Wide<1>{count}) - product<2 * LIMBS>(size, size));
-}
-#endif
+// Whether the task's reciprocals serve for windows of this length.
+DEVICE bool is_usual(i32 length, const Task& task) { return length == task.usual_count && !(FLOATING && task.counts); }
 
-DEVICE void write(const Total& total, i64 window, i32 length, const Task& task) {
-    u32 count = FLOATING && task.counts ? task.counts[window] : length;
-    bool usual = count == task.usual_count;
-    double divisor = count;
-    if (!FLOATING && task.whole_sums) {
-        i64 sum = task.whole_sums[window] = total.sum.word[0];
-        if (LIMBS > 1 && total.sum.word[LIMBS - 1] != u64(SIGNED ? sum >> 63 : 0)) *task.trouble = 1;
-    }
-    if (task.means || (FLOATING && task.sums)) {
-        Rounded sum = {double(i64(total.sum.word[0])), 0};
-        if (LIMBS > 1) {
-            sum = rounded(magnitude(total.sum));
-            if (negative(total.sum)) sum.head = -sum.head;
-        }
-        if (FLOATING) sum.exponent += task.unit;
-        if (FLOATING && task.sums) task.sums[window] = scaled(sum.head, sum.exponent);
-        if (task.means) {
-            double mean = usual ? quotient(sum.head, divisor, task.reciprocal) : sum.head / divisor;
-            task.means[window] = scaled(mean, sum.exponent);
-        }
-    }
-#if SQUARE_LIMBS
-    Rounded spread = spread_of(total, count);
+template <bool USUAL> DEVICE void write_spread(Rounded spread, i64 window, double count, const Task& task) {
     if (FLOATING) spread.exponent += 2 * task.unit;
-    divisor *= divisor;
-    double variance = usual ? quotient(spread.head, divisor, task.squared_reciprocal) : spread.head / divisor;
-    if (task.variances) task.variances[window] = scaled(variance, spread.exponent);
-    if (task.deviations) task.deviations[window] = scaled(sqrt(variance), spread.exponent >> 1);
-#endif
+    double divisor = count * count;
+    double variance = USUAL ? quotient(spread.head, divisor, task.squared_reciprocal) : spread.head / divisor;
+    if (WANT_VAR) task.variances[window] = scaled(variance, spread.exponent);
+    if (WANT_STD) task.deviations[window] = scaled(sqrt(variance), spread.exponent >> 1);
 }
 
-// The lowest bit of any value, negated, and a bit above the highest. Both start from a low number.
-extern "C" __global__ void bit_range(const Value* values, i64 length, i32* range) {
-    i32 negated_lowest = range[0], highest = range[1];
-    for (i64 at = i64(blockIdx.x) * blockDim.x + threadIdx.x; at < length; at += i64(gridDim.x) * blockDim.x) {
-        int exponent = 0;
-        Value value = values[at];
-        u64 size = FLOATING ? decoded(value, exponent) : value < 0 ? -u64(value) : u64(value);
-        if (size) negated_lowest = max(negated_lowest, -exponent), highest = max(highest, exponent + 64 - __clzll(size));
+template <bool USUAL> DEVICE void write(const Total& total, i64 window, i32 length, const Task& task) {
+    u32 count = FLOATING && !USUAL && task.counts ? task.counts[window] : length;
+#if SMALL
+    i64 low = i32(total.sum);
+#else
+    i64 low = total.sum.word[0];
+#endif
+    Rounded sum = {double(low), 0};
+#if LIMBS > 1
+    sum = rounded(magnitude(total.sum));
+    if (negative(total.sum)) sum.head = -sum.head;
+    if (WANT_SUM && !FLOATING && total.sum.word[LIMBS - 1] != u64(SIGNED ? low >> 63 : 0)) *task.trouble = 1;
+#endif
+    if (FLOATING) sum.exponent += task.unit;
+    if (WANT_SUM && FLOATING) ((double*)task.sums)[window] = scaled(sum.head, sum.exponent);
+    if (WANT_SUM && !FLOATING) ((i64*)task.sums)[window] = low;
+    if (WANT_MEAN) {
+        double mean = USUAL ? quotient(sum.head, count, task.reciprocal) : sum.head / count;
+        task.means[window] = scaled(mean, sum.exponent);
     }
-    if (negated_lowest > range[0]) atomicMax(range, negated_lowest);
-    if (highest > range[1]) atomicMax(range + 1, highest);
+#if SMALL
+    write_spread<USUAL>({double(total.squares() * count - low * low), 0}, window, count, task);
+#elif SQUARE_LIMBS
+    Wide<LIMBS> size = magnitude(total.sum);
+    Wide<2 * LIMBS> spread = product<2 * LIMBS>(total.squares, Wide<1>{count}) - product<2 * LIMBS>(size, size);
+    write_spread<USUAL>(rounded(spread), window, count, task);
+#endif
 }

@@ -4,14 +4,15 @@ import numpy as np
 import pytest
 
 from gpukit.windows import _programs
+from gpukit.windows._programs import extreme_totals, moment_totals, plan
 from tests.nvrtc import TARGETS, compile_program, every_compiler
 
 INT32, FLOAT64 = np.dtype(np.int32), np.dtype(np.float64)
 PROGRAMS = {
-    "std": lambda target: _programs.plan(_programs.moment_totals(INT32, 1, 1, True), 200, 1, target).program,
-    "float mean": lambda target: _programs.plan(_programs.moment_totals(FLOAT64, 2, 0), 200, 50, target).program,
-    "max": lambda target: _programs.plan(_programs.extreme_totals(FLOAT64, True), 200, 1, target).program,
-    "quantile": lambda target: _programs.quantile_plan(INT32, 200, 1, target).program,
+    "differences": lambda target: plan(moment_totals(INT32, ("std",), 1, 1), 200, 1, target).program,
+    "panes": lambda target: plan(moment_totals(FLOAT64, ("mean",), 2), 200, 50, target).program,
+    "extremes": lambda target: plan(extreme_totals(FLOAT64, True), 200, 1, target).program,
+    "quantiles": lambda target: _programs.quantile_plan(INT32, 200, 1, target).program,
     "wavelet": lambda target: _programs.wavelet_program(8),
 }
 
@@ -24,10 +25,10 @@ def test_it_compiles(name, version, capability):
 
 @pytest.mark.parametrize("target", TARGETS.values())
 def test_every_tile_fits_shared_memory(target):
-    sums = [_programs.moment_totals(FLOAT64, n, squares) for n in (1, 2, 4, 8, 34) for squares in (0, 2 * n)]
-    sums += [_programs.moment_totals(INT32, 1, squares) for squares in (0, 1, 2)]
-    for totals in [*sums, _programs.extreme_totals(INT32, True), _programs.extreme_totals(FLOAT64, True)]:
+    every = [moment_totals(FLOAT64, (), limbs, times * limbs) for limbs in (1, 2, 4, 8, 34) for times in (0, 2)]
+    every += [moment_totals(INT32, (), 1, squares) for squares in (0, 1, 2)]
+    for totals in [*every, extreme_totals(INT32, True), extreme_totals(FLOAT64, True)]:
         for size in (1, 200, 3000, 10_000, 2**30):
             for step in (*range(1, 70), 200, 512, 1024):
-                plan = _programs.plan(totals, size, step, target)
-                assert plan.shared_bytes + _programs.static_shared_bytes(totals, plan.threads) <= target.shared_bytes
+                chosen = plan(totals, size, step, target)
+                assert chosen.shared_bytes + _programs.static_shared_bytes(totals, chosen.threads) <= target.shared_bytes

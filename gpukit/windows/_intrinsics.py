@@ -1,0 +1,81 @@
+"""What the CPU kernels need of LLVM and Numba does not offer: vector scans, and float operations with set rounding."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+from gpukit.device._jit import Function
+
+LANES = 8
+
+_INDEX = ir.IntType(32)
+
+
+def borrowing(function: Function) -> Function:
+    """As `inline`, for a helper that makes no array. Around its loops, Numba would keep atomic counts of references."""
+    options = {"forceinline": True, "error_model": "numpy", "no_cpython_wrapper": True, "_nrt": False}
+    return cast(Function, numba.njit(**options)(function))
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def fma(context: Any, a: Any, b: Any, c: Any) -> Any:
+    """`a * b + c`, rounded once."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fma(*arguments)
+
+    return types.float64(types.float64, types.float64, types.float64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def add_in_any_order(context: Any, a: Any, b: Any) -> Any:
+    """For sums that are known not to round, so that a loop may add many terms at a time."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(*arguments, flags=["reassoc"])
+
+    return types.float64(types.float64, types.float64), generate
+
+
+def _scan(name: str, combine: Callable[[Any, Any, Any], Any], idempotent: bool) -> Any:
+    """An intrinsic that scans the first `count` numbers of an array in place. It spoils up to `LANES - 1` more."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+        vectors, count = builder.bitcast(data, vector.as_pointer()), arguments[1]
+
+        def picked(numbers: Any, lanes: list[int]) -> Any:
+            """Lane `LANES` is zero."""
+            return builder.shuffle_vector(numbers, vector(None), ir.VectorType(_INDEX, LANES)(lanes))
+
+        start = picked(builder.load(vectors, align=1), [0] * LANES) if idempotent else vector(None)
+        carry = cgutils.alloca_once_value(builder, start)
+        groups = builder.udiv(builder.add(count, count.type(LANES - 1)), count.type(LANES))
+        with cgutils.for_range(builder, groups) as loop:
+            place = builder.gep(vectors, [loop.index])
+            numbers = builder.load(place, align=1)
+            for half in (1, 2, 4):  # the upper half of each group takes in the last of its lower half
+                lanes = [i // half * half - 1 if i & half else i if idempotent else LANES for i in range(LANES)]
+                numbers = combine(builder, numbers, picked(numbers, lanes))
+            before = builder.load(carry)
+            builder.store(combine(builder, before, numbers), place, align=1)
+            builder.store(combine(builder, before, picked(numbers, [LANES - 1] * LANES)), carry)
+        return context.get_dummy_value()
+
+    def typer(context: Any, array: Any, count: Any) -> Any:
+        return types.none(array, types.int64), generate
+
+    typer.__name__ = name
+    return intrinsic(typer)
+
+
+running_sums = _scan("running_sums", lambda builder, a, b: builder.fadd(a, b), idempotent=False)
+running_maxima = _scan(
+    "running_maxima", lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b), idempotent=True
+)
