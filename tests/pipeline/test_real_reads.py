@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+from Bio import SeqIO
 
 from tests.workflow import new_lab, passing_records, read_table, record_lines, snakemake
 
@@ -19,7 +20,10 @@ def run_lambda(shared, folder, device):
 def test_lambda_has_one_deletion_exact_to_the_base(shared, tmp_path):
     results = run_lambda(shared, tmp_path, "cpu")
     [deletion] = passing_records(results / "phage/variants.vcf.gz")
-    assert (deletion.alts, deletion.pos, deletion.stop) == (("<DEL>",), 21737, 27733)
+    # The published bases 21,738-27,733, left-aligned over their five bases of homology.
+    assert (deletion.alts, deletion.pos, deletion.stop) == (("<DEL>",), 21732, 27728)
+    genome = SeqIO.read(shared / "data/reads/lambda/ref.fa", "fasta").seq
+    assert genome[: deletion.pos] + genome[deletion.stop :] == genome[:21737] + genome[27733:]
     folded = {int(row["start"]) for row in read_table(results / "phage/structures.tsv") if row["structure"]}
     assert set(range(21750, 27550, 50)) <= folded
 
