@@ -54,7 +54,7 @@ class Alignments:
 
     def __init__(self, source: Source, stream: BamStream, threads: int, sorted_only: bool = True) -> None:
         self.header = stream.header
-        self.source = source  # its `consumed` and `size` tell the progress
+        self.source = source
         self._stream, self._threads, self._sorted_only = stream, threads, sorted_only
         self._is_wide = threads >= _MANY_THREADS
 

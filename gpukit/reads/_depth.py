@@ -53,7 +53,7 @@ class _Waiting:
 
 
 class Depth:
-    """Feed it each batch in order, then finish. Use up what each call yields before the next."""
+    """Add what is found in each batch, in order, then finish. Use up what each call yields before the next."""
 
     def __init__(self, contigs: Contigs, counting: Counting | None = None, chunk_bases: int = CHUNK_BASES) -> None:
         counting = counting or Counting()
@@ -65,13 +65,13 @@ class Depth:
         self._waiting = _Waiting()
 
     def find(self, records: Records) -> Found:
-        """Most of the work of `add`, which any thread may do ahead of it."""
+        """Most of the work, which any thread may do, in any order."""
         inside = self._offset(records, 0), self._offset(records, -1)
         return self._find(records, np.arange(len(records)), inside, _Waiting())
 
-    def add(self, batch: Records | Found) -> Iterator[Chunk]:
+    def add(self, found: Found) -> Iterator[Chunk]:
         """The chunks that no later record can touch."""
-        records, events, deferred = batch if isinstance(batch, Found) else self.find(batch)
+        records, events, deferred = found
         self._apply(events)
         if len(deferred):
             self._apply(self._find(records, deferred, _EVERYWHERE, self._waiting).events)

@@ -15,15 +15,14 @@ LENGTH_AT, MATE_CONTIG_AT, MATE_START_AT, TEMPLATE_LENGTH_AT, NAME_AT = 20, 24, 
 
 # Sets of CIGAR operations, one bit for each of MIDNSHP=X.
 ALIGNED, ON_REFERENCE = 0b110000001, 0b110001101
-INSERTION, DELETION, SKIP, SOFT_CLIP, HARD_CLIP = 1, 2, 3, 4, 5
+INSERTION, DELETION, SOFT_CLIP, HARD_CLIP = 1, 2, 4, 5
 
 _MIX = -0x61C8864680B583EB  # 2^64 over the golden ratio
-_AS, _CG, _NM, _SA, _XS = (int.from_bytes(tag, "little") for tag in (b"AS", b"CG", b"NM", b"SA", b"XS"))
+_CG, _NM = (int.from_bytes(tag, "little") for tag in (b"CG", b"NM"))
 _ARRAY, _HEX, _TEXT = b"BHZ"
 _SIZE_OF = np.zeros(256, np.int64)
 _SIZE_OF[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
-_SIGN_BIT = np.full(256, -1, np.int64)  # -1: not an integer
-_SIGN_BIT[list(b"cCsSiI")] = 1 << 7, 0, 1 << 15, 0, 1 << 31, 0
+_IS_INTEGER = np.isin(np.arange(256), list(b"cCsSiI"))
 
 
 @jit
@@ -147,7 +146,7 @@ def read_details(
     counts: NDArray[np.int32],
     columns: NDArray[np.int32],
 ) -> None:
-    """Fill the columns of `Details`, which hold their defaults."""
+    """Fill the columns of `Details`, which hold zeros."""
     for row in range(len(starts)):
         position, side = np.int64(starts[row]), 0
         for operation in range(counts[row]):
@@ -162,17 +161,10 @@ def read_details(
                 columns[5, row] = position
             position += size * (ON_REFERENCE >> kind & 1)
 
-        tag, end = _tags_at(data, offsets[row]), offsets[row + 1]
-        while tag + 3 < end:
-            after = _tag_end(data, tag, end)
-            name, sign = load_uint16(data, tag), _SIGN_BIT[load_uint8(data, tag + 2)]
-            column = 6 if name == _NM else 7 if name == _AS else 8 if name == _XS else -1
-            if column >= 0 and sign >= 0 and after <= end:
-                value = load_uint32(data, after - 4) >> 8 * (tag + 7 - after)
-                columns[column, row] = (value ^ sign) - sign
-            elif name == _SA:
-                columns[9, row] = 1
-            tag = after
+        tag, after = _find_tag(data, offsets[row], _NM)
+        columns[6, row] = -1
+        if after and _IS_INTEGER[load_uint8(data, tag + 2)]:
+            columns[6, row] = load_uint32(data, after - 4) >> 8 * (tag + 7 - after)
 
 
 @jit

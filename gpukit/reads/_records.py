@@ -1,6 +1,5 @@
 """A batch of alignment records as NumPy columns over the raw BAM bytes."""
 
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +28,6 @@ class Ragged(NamedTuple):
     values: NDArray[Any]
     offsets: NDArray[np.int64]
 
-    def as_bytes(self) -> list[bytes]:
-        data, borders = self.values.tobytes(), (self.offsets * self.values.itemsize).tolist()
-        return [data[start:end] for start, end in pairwise(borders)]
-
 
 class Details(NamedTuple):
     left_clip: Column  # soft-clipped bases
@@ -41,10 +36,7 @@ class Details(NamedTuple):
     right_hard: Column
     gap: Column  # the longest deletion (positive) or insertion (negative); the first of equals; 0 if none
     gap_start: Column  # its position on the contig
-    edit_distance: Column  # NM; this and the next two are -1 where the tag is absent
-    score: Column  # AS
-    next_score: Column  # XS
-    has_split: NDArray[np.bool_]  # there is an SA tag
+    edit_distance: Column  # NM; -1 where the tag is absent
 
 
 class MalformedRecordError(ValueError):
@@ -82,19 +74,9 @@ class Records:
 
     def details(self) -> Details:
         """What takes a walk through each record's CIGAR and tags. Each call walks again."""
-        columns = np.zeros((10, len(self)), np.int32)
-        columns[6:9] = -1
+        columns = np.zeros((len(Details._fields), len(self)), np.int32)
         read_details(self.data, self.offsets, self.start, self.cigar_at, self.cigar_count, columns)
-        return Details._make([*columns[:9], columns[9].astype(bool)])
-
-    def names(self, rows: Rows) -> Ragged:
-        records = self.offsets[:-1][rows]
-        return slices(self.data, records + NAME_AT, self.data[records + NAME_LENGTH_AT] - 1)
-
-    def cigars(self, rows: Rows) -> Ragged:
-        """BAM's codes: the length times 16, plus the operation's place in MIDNSHP=X."""
-        values, offsets = slices(self.data, self.cigar_at[rows], 4 * self.cigar_count[rows])
-        return Ragged(values.view(np.uint32), offsets // 4)
+        return Details._make(columns)
 
     def sequences(self, rows: Rows) -> Ragged:
         """ASCII on the reference's strand, in which all but A, C, G and T is N."""
@@ -111,7 +93,7 @@ class Records:
         return self._sequence_at(rows) + (self.length[rows] + 1) // 2
 
     def text_tags(self, rows: Rows, tag: bytes) -> Ragged:
-        """The text of a tag such as SA; empty where it is absent."""
+        """The text of a tag such as RG; empty where it is absent."""
         records = self.offsets[:-1][rows].copy()
         starts, sizes = np.empty_like(records), np.empty_like(records)
         find_text_tags(self.data, records, int.from_bytes(tag, "little"), starts, sizes)

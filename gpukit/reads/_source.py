@@ -21,7 +21,6 @@ class Source(io.RawIOBase):
         self.path, self.file = path, file
         self.start = file.read(MAX_BLOCK)
         self._unread = io.BytesIO(self.start)
-        self.consumed = 0
         self.size = os.fstat(file.fileno()).st_size if file.seekable() else None
 
     def content_start(self) -> bytes:
@@ -41,15 +40,11 @@ class Source(io.RawIOBase):
 
     def read(self, size: int | None = -1) -> bytes:
         data = self._unread.read(size)
-        data += self.file.read(-1 if size is None or size < 0 else size - len(data))
-        self.consumed += len(data)
-        return data
+        return data + self.file.read(-1 if size is None or size < 0 else size - len(data))
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
         count = self._unread.readinto(buffer)
-        count += self.file.readinto(buffer[count:])
-        self.consumed += count
-        return count
+        return count + self.file.readinto(buffer[count:])
 
 
 class BamStream(NamedTuple):

@@ -93,7 +93,7 @@ def expected_depth(path, mode="bases", min_mapq=0, exclude_flags=1796, include_f
 def depth_of(path, counting=None, chunk_bases=1 << 18, **options):
     with open_alignments(path, **options) as alignments:
         depth = Depth(alignments.header.contigs, counting, chunk_bases)
-        chunks = [chunk for records in alignments.batches() for chunk in depth.add(records)]
+        chunks = [chunk for found in alignments.scan(depth.find) for chunk in depth.add(found)]
         chunks += depth.finish()
     assert [chunk.start for chunk in chunks] == [0] + [chunk.end for chunk in chunks[:-1]]
     return np.concatenate([chunk.values for chunk in chunks])

@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import os
 import random
 import struct
@@ -39,6 +40,10 @@ def cram(bam, tmp_path):
     return cram
 
 
+def texts(ragged):
+    return [ragged.values[start:end].tobytes() for start, end in itertools.pairwise(ragged.offsets)]
+
+
 def as_rows(records):
     rows, details = slice(None), records.details()
     columns = "contig start end flag mapq mate_contig mate_start template_length length"
@@ -46,10 +51,8 @@ def as_rows(records):
         zip(
             *(getattr(records, name).tolist() for name in columns.split()),
             *(column.tolist() for column in details),
-            records.names(rows).as_bytes(),
-            records.sequences(rows).as_bytes(),
-            records.cigars(rows).as_bytes(),
-            records.text_tags(rows, b"SA").as_bytes(),
+            texts(records.sequences(rows)),
+            texts(records.text_tags(rows, b"SA")),
             strict=True,
         )
     )
@@ -68,10 +71,8 @@ def as_row(read):
         *(read.next_reference_id, read.next_reference_start, read.template_length, read.query_length),
         *(sum(size for kind, size in side if kind == clip) for clip in (4, 5) for side in sides),
         *max(gaps, key=lambda gap: abs(gap[0])),
-        *(tags.get("NM", -1), tags.get("AS", -1), -1, "SA" in tags),
-        read.query_name.encode(),
+        tags.get("NM", -1),
         read.query_sequence.replace("R", "N").encode(),
-        np.array([size << 4 | kind for kind, size in cigar], np.uint32).tobytes(),
         tags.get("SA", "").encode(),
     )
 
@@ -96,7 +97,7 @@ def test_chosen_rows_and_name_hashes(tmp_path):
     assert (records.name_hash[::2] == records.name_hash[1::2]).all()
     assert len(set(records.name_hash)) == len(names)
     assert records.qualities(np.array([5, 1])).values.tolist() == [0, 20, 40] * 2
-    assert records.sequences(records.flag == 99).as_bytes() == []
+    assert texts(records.sequences(records.flag == 99)) == []
 
 
 def test_a_read_with_more_cigar_operations_than_bam_can_count(tmp_path, monkeypatch):
@@ -117,7 +118,7 @@ def test_sam_gzipped_sam_and_pipes_read_like_bam(bam, tmp_path):
 def test_cram_with_a_gzipped_reference_writes_nothing_beside_it(bam, cram, tmp_path):
     (folder := tmp_path / "genome").mkdir()
     (fasta := folder / "a.fa.gz").write_bytes(gzip.compress(write_fasta(tmp_path / "a.fa").read_bytes()))
-    assert [row[-3] for row in all_rows(cram, reference=fasta)] == [row[-3] for row in all_rows(bam)]
+    assert [row[-2] for row in all_rows(cram, reference=fasta)] == [row[-2] for row in all_rows(bam)]
     assert (depth_of(cram, reference=fasta, sequences=False) == expected_depth(bam)).all()
     assert list(folder.iterdir()) == [fasta]
 

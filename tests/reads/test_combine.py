@@ -47,7 +47,7 @@ def test_sorted_unsorted_and_reordered_files_become_one(tmp_path, monkeypatch):
     pysam.samtools.view("-C", "-T", str(fasta), "-o", str(cram), str(backwards), catch_stdout=False)
 
     import_alignments(
-        [first, unsorted, cram], fasta, output := tmp_path / "out.bam", sample="1e3", mark_duplicates=True
+        [first, unsorted, cram], fasta, output := tmp_path / "out.bam", sample="1e3", mark_duplicates=True, threads=8
     )
     expected = essentials(first) + essentials(unsorted) + essentials(cram, reference_filename=str(fasta))
     assert Counter(essentials(output)) == Counter(expected)
