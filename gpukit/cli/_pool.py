@@ -1,5 +1,6 @@
 """`gpukit pool`"""
 
+import math
 import os
 import socket
 import sys
@@ -15,12 +16,27 @@ if TYPE_CHECKING:
 
 app = typer.Typer(no_args_is_help=True, help="Run shards on a lab's desktops while their owners are away.")
 
+
+def _number(value: float | None) -> float | None:
+    """NaN passes every check of a range."""
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("is not a number.")
+    return value
+
+
 IdleMinutes = Annotated[
-    float | None, typer.Option(min=0, help="Time without input until the desktop is idle.", show_default="5")
+    float | None,
+    typer.Option(callback=_number, min=0, help="Time without input until the desktop is idle.", show_default="5"),
 ]
 MaxCpu = Annotated[
     float | None,
-    typer.Option(min=0, max=100, help="The owner's CPU use, in % of all cores, that ends idleness.", show_default="10"),
+    typer.Option(
+        callback=_number,
+        min=0,
+        max=100,
+        help="The owner's CPU use, in % of all cores, that ends idleness.",
+        show_default="10",
+    ),
 ]
 VramBaseline = Annotated[
     int | None,
@@ -62,7 +78,9 @@ def join(
     invitation: Annotated[Path, typer.Argument(help="The file from `gpukit pool setup`; - for standard input.")],
     name: Annotated[str | None, typer.Option(help="Its name in the pool.", show_default="the host's")] = None,
     cores: Annotated[int | None, typer.Option(min=1, help="Cores to offer.", show_default="all")] = None,
-    cache_gb: Annotated[float, typer.Option(min=1, max=1e6, help="Disk for indexes, databases and kernels.")] = 20,
+    cache_gb: Annotated[
+        float, typer.Option(callback=_number, min=1, max=1e6, help="Disk for indexes, databases and kernels.")
+    ] = 20,
     warm_up: Annotated[bool, typer.Option(help="Compile all kernels now, and not in the first shards.")] = True,
     idle_minutes: IdleMinutes = None,
     max_cpu: MaxCpu = None,
@@ -105,7 +123,9 @@ def tune(
 
 @app.command()
 def pause(
-    hours: Annotated[float | None, typer.Option(min=0, help="For how long.", show_default="until resumed")] = None,
+    hours: Annotated[
+        float | None, typer.Option(callback=_number, min=0, help="For how long.", show_default="until resumed")
+    ] = None,
 ) -> None:
     """Take no tasks on this desktop, and end those that are running."""
     from gpukit.pool import _records
@@ -159,7 +179,9 @@ def status() -> None:
 
 
 @app.command()
-def stats(days: Annotated[float, typer.Option(min=0, max=10_000, help="How far back to count work.")] = 30) -> None:
+def stats(
+    days: Annotated[float, typer.Option(callback=_number, min=0, max=10_000, help="How far back to count work.")] = 30,
+) -> None:
     """On the manager: the desktops' hardware, their idle periods, and work harvested and lost."""
     node = _existing("manager")
     from gpukit.pool import _stats

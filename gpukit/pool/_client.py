@@ -11,6 +11,7 @@ from gpukit._errors import GpukitError, InputError
 from gpukit.pool._node import Node
 
 Ad = Any  # a ClassAd, which reads like a dict
+RAN_ON = "MachineAttrGpukitDesktop0"  # of a job
 
 _EXTRA = ("snakemake_executor_plugin_htcondor", "htcondor2", "jeepney", "psutil", "pynvml", "Xlib")
 
@@ -46,6 +47,13 @@ class Client:
         with self._asking():
             return list(self._htcondor.Schedd().history(constraint, list(attributes), since=since))
 
+    def last_desktop(self, cluster: int) -> str | None:
+        """Where a job last ran, whether it is still in the queue or not."""
+        job, attributes = f"ClusterId == {cluster}", [RAN_ON]
+        with self._asking():
+            ads = self.queue(job, attributes) or self._htcondor.Schedd().history(job, attributes, match=1)
+        return next((ad.get(RAN_ON) for ad in ads), None)
+
     def remove(self, constraint: str) -> None:
         with self._asking():
             if self.queue(f"({constraint}) && JobStatus != 3", ["ClusterId"]):
@@ -61,5 +69,5 @@ class Client:
                 if self._node.role == "manager"
                 else "Is it running and within reach, and is the invitation from this pool?"
             )
-            manager = self._htcondor.param["COLLECTOR_HOST"]
+            manager = self._htcondor.param.get("COLLECTOR_HOST")
             raise GpukitError(f"The manager at {manager} refused or did not answer: {error} {remedy}") from None

@@ -5,6 +5,7 @@ only of the shard.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import shutil
@@ -20,7 +21,7 @@ from snakemake_interface_common.exceptions import WorkflowError
 from snakemake_interface_executor_plugins.executors.base import SubmittedJobInfo
 
 from gpukit._errors import GpukitError, InputError
-from gpukit.pool._client import Client
+from gpukit.pool._client import RAN_ON, Client
 from gpukit.pool._matching import Census, elsewhere
 from gpukit.pool._node import Node, write
 from gpukit.pool._packing import pack_job
@@ -92,6 +93,7 @@ class PoolExecutor(Executor):  # type: ignore[misc]
                     self._remark(str(error))
             while self._ended:
                 self._conclude(*self._ended.pop(0))
+            self._twin_stragglers()
             waiting = {shard.job for shard in self._shards}
         for info in active_jobs:
             if info.job in waiting:
@@ -162,16 +164,16 @@ class PoolExecutor(Executor):  # type: ignore[misc]
         shard.copies.append(copy)
 
     def _look_around(self) -> None:
-        """Note where the copies run, give up those that no desktop can take, and give stragglers a twin."""
+        """Note where the copies run, and give up those that no desktop can take."""
         now = time.time()
         if time.monotonic() - self._counted > _CENSUS_SECONDS:
             self._census, self._counted = Census(self._client.desktops()), time.monotonic()
-        attributes = ["ClusterId", "JobCurrentStartDate", "MachineAttrGpukitDesktop0"]
+        attributes = ["ClusterId", "JobCurrentStartDate", RAN_ON]
         ads = self._client.queue(f'GpukitRun == "{self._run}" && (JobStatus == 2 || JobStatus == 6)', attributes)
         running = {ad["ClusterId"]: ad for ad in ads}
         for copy in (copy for shard in self._shards for copy in shard.copies):
             ad = running.get(copy.cluster, {})
-            copy.desktop = ad.get("MachineAttrGpukitDesktop0", copy.desktop)
+            copy.desktop = ad.get(RAN_ON)
             copy.running_since = ad.get("JobCurrentStartDate")
             obstacle = None if ad else self._census.obstacle(copy.clauses)
             copy.unmatched_since = (copy.unmatched_since or now) if obstacle else None
@@ -182,7 +184,12 @@ class PoolExecutor(Executor):  # type: ignore[misc]
             self._last_sign = time.monotonic()
         elif time.monotonic() - self._last_sign > _QUIET_SECONDS:
             self._remark(f"{len(self._shards)} shards wait for a desktop to be free; see `gpukit pool status`.")
-        for shard in stragglers(self._shards, now, self._patience):
+
+    def _twin_stragglers(self) -> None:
+        patience = functools.cache(
+            lambda rule: straggler_seconds(self._seconds[rule], self._options["straggler_seconds"])
+        )
+        for shard in stragglers(self._shards, time.time(), lambda shard: patience(shard.job.name)):
             here = str(shard.copies[0].desktop)
             others = [elsewhere({here, *shard.results}, "for a twin")]
             if self._census.matching(self._clauses(shard, others)):
@@ -190,9 +197,6 @@ class PoolExecutor(Executor):  # type: ignore[misc]
                 self._log.info(f"{_title(shard)} is slow on {here}, and gets a twin on another desktop.")
                 with contextlib.suppress(WorkflowError):  # the first copy runs on
                     self._submit(shard, others)
-
-    def _patience(self, shard: Shard) -> float:
-        return straggler_seconds(self._seconds[shard.job.name], self._options["straggler_seconds"])
 
     def _conclude(self, copy: Copy, failure: str | None) -> None:
         shard = copy.shard
@@ -202,7 +206,6 @@ class PoolExecutor(Executor):  # type: ignore[misc]
         result = None
         try:
             result = Result(copy.archive)
-            copy.desktop = result.report.desktop
             if len(result.digests) != len(shard.job.output):
                 failure = failure or "Outputs are missing from the result."
         except GpukitError as error:
@@ -210,17 +213,19 @@ class PoolExecutor(Executor):  # type: ignore[misc]
         with self._failing(shard):
             if result and not failure:
                 self._weigh(shard, result)
-                return
-            self._remove(f"ClusterId == {copy.cluster}")  # it may be held
-            if copy.desktop:
-                self._failed_on[shard.job.jobid].add(copy.desktop)
-            if not shard.copies:
-                printed = self._folder / copy.name / f"{copy.name}-{copy.jobid}_{copy.cluster}.err"
-                said = (result.log if result else "") or (
-                    printed.read_text(errors="replace") if printed.exists() else ""
-                )
-                _write_log(shard, said)
-                raise GpukitError(f"{failure} It last ran on {copy.desktop or 'no desktop'}. {said.strip()[-1000:]}")
+            else:
+                self._give_up(copy, str(failure), result.log if result else "")
+
+    def _give_up(self, copy: Copy, failure: str, log: str) -> None:
+        """The shard fails with its last copy."""
+        if desktop := self._client.last_desktop(copy.cluster):
+            self._failed_on[copy.jobid].add(desktop)
+        self._remove(f"ClusterId == {copy.cluster}")  # it may be held
+        if not copy.shard.copies:
+            printed = self._folder / copy.name / f"{copy.name}-{copy.jobid}_{copy.cluster}.err"
+            said = log or (printed.read_text(errors="replace") if printed.exists() else "")
+            _write_log(copy.shard, said)
+            raise GpukitError(f"{failure} It last ran on {desktop or 'no desktop'}. {said.strip()[-1000:]}")
 
     def _weigh(self, shard: Shard, result: Result) -> None:
         report = result.report

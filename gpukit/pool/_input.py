@@ -55,11 +55,11 @@ class X11:
         self._displays: dict[tuple[str, int], Any] = {}  # None where one cannot be asked
 
     def times(self) -> Iterator[float]:
-        sockets = {}
-        with contextlib.suppress(FileNotFoundError):
-            sockets = {(path.name, path.stat().st_ctime_ns): path for path in X11_SOCKETS.iterdir()}
-        known = self._displays
-        self._displays = {key: known[key] if key in known else _open_display(path) for key, path in sockets.items()}
+        known, self._displays = self._displays, {}
+        for path in X11_SOCKETS.glob("X*"):
+            with contextlib.suppress(FileNotFoundError, ConnectionRefusedError):  # it is starting, or has ended
+                key = path.name, path.stat().st_ctime_ns
+                self._displays[key] = known[key] if key in known else _open_display(path)
         for key, display in list(self._displays.items()):
             try:
                 if display is not None:
@@ -69,18 +69,22 @@ class X11:
 
 
 def _open_display(path: Path) -> Any:
-    try:
-        with socket.socket(socket.AF_UNIX) as probe:
+    with socket.socket(socket.AF_UNIX) as probe:
+        with contextlib.suppress(PermissionError):
             probe.connect(str(path))
-            server = struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
+        server, user, _ = struct.unpack("3i", probe.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        try:
             command = psutil.Process(server).cmdline()
-            # Only X servers name their cookie's file so. Xwayland sees no input to Wayland's own windows.
+            # Xwayland sees no input to Wayland's own windows.
             if "-auth" not in command[:-1] or Path(command[0]).name == "Xwayland":
                 return None
-            os.environ["XAUTHORITY"] = command[command.index("-auth") + 1]
+            cookies = Path(command[command.index("-auth") + 1])
+            if user not in (0, cookies.stat().st_uid):  # root must not show one user's cookie to another's server
+                return None
+            os.environ["XAUTHORITY"] = str(cookies)
             display = Display(f":{path.name.removeprefix('X')}")
-    except (OSError, psutil.Error, x_error.DisplayError, x_error.ConnectionClosedError):
-        return None
+        except (OSError, psutil.Error, x_error.DisplayError, x_error.ConnectionClosedError):
+            return None
     return display if display.has_extension("MIT-SCREEN-SAVER") else None
 
 

@@ -86,7 +86,7 @@ def admit(node: Node, user: str) -> Path:
     token = _token(node, f"{user}@gpukit.pool", "READ", "WRITE")
     # Written with the user's rights: root must not follow links in a folder that someone else controls.
     command = ["sh", "-c", 'umask 077 && mkdir -p "${1%/*}" && cat > "$1"', "sh", str(path)]
-    groups = None if os.geteuid() else []
+    groups: list[int] | None = None if os.geteuid() else []
     done = subprocess.run(
         command, input=f"{token}\n", user=entry.pw_uid, group=entry.pw_gid, extra_groups=groups, text=True, check=False
     )

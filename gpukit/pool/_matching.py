@@ -73,9 +73,13 @@ class Census:
     def __init__(self, desktops: Mapping[str, Ad]) -> None:
         self.desktops = desktops
         self._meeting: dict[str, set[str]] = {}
+        self._matching: dict[tuple[Clause, ...], set[str]] = {}
 
     def matching(self, clauses: Iterable[Clause]) -> set[str]:
-        return set(self.desktops).intersection(*map(self._meet, clauses))
+        key = tuple(clauses)  # thousands of waiting shards share a few
+        if key not in self._matching:
+            self._matching[key] = set(self.desktops).intersection(*map(self._meet, key))
+        return self._matching[key]
 
     def obstacle(self, clauses: Sequence[Clause]) -> str | None:
         """Why no desktop can take a job; None if one can."""

@@ -81,7 +81,7 @@ class Result:
                 self.digests = []
                 for number in range(len(archive.namelist()) - 2):
                     with archive.open(f"output-{number}") as file:  # reading to the end checks its CRC
-                        self.digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[arg-type]
+                        self.digests.append(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
             if not DESKTOP_NAME.fullmatch(self.report.desktop):
                 raise ValueError(self.report.desktop)
         except (OSError, zipfile.BadZipFile, zlib.error, KeyError, ValueError, TypeError) as error:

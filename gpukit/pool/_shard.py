@@ -38,7 +38,7 @@ class Copy:
     clauses: list[Clause]
     archive: Path
     cluster: int = 0
-    desktop: str | None = None  # where it last ran
+    desktop: str | None = None  # where it runs now
     running_since: float | None = None
     unmatched_since: float | None = None
 

@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from gpukit.pool._client import Ad, Client
+from gpukit.pool._client import RAN_ON, Ad, Client
 from gpukit.pool._records import IDLE_EDGES_MINUTES
 
 _BAR = 40
@@ -16,7 +16,7 @@ _WAITING, _RUNNING, _COMPLETED = 1, 2, 4
 
 def status(client: Client) -> Iterator[str]:
     desktops = client.desktops()
-    rows = [["desktop", "state", "tasks", "cores", "GPU", "VRAM MiB", "driver", "score"]]
+    rows: list[list[object]] = [["desktop", "state", "tasks", "cores", "GPU", "VRAM MiB", "driver", "score"]]
     for name, ad in sorted(desktops.items(), key=lambda item: -item[1]["GpukitScore"]):
         card = [ad.get(attribute, "-") for attribute in ("GpukitGpu", "GpukitVramMb", "GpukitDriver")]
         use = [ad["GpukitState"], ad.get("NumDynamicSlots", 0), int(ad["TotalCpus"])]
@@ -58,7 +58,7 @@ def idle_periods(desktops: Mapping[str, Ad]) -> Iterator[str]:
 def work(client: Client, days: float) -> Iterator[str]:
     attributes = ["GpukitRule", "JobStatus", "ExitCode", "CommittedTime", "RemoteWallClockTime", "NumShadowStarts"]
     since = f"EnteredCurrentStatus < {int(time.time() - 86400 * days)}"
-    ads = client.history(_JOBS, [*attributes, "Owner", "MachineAttrGpukitDesktop0"], since)
+    ads = client.history(_JOBS, [*attributes, "Owner", RAN_ON], since)
     finished = [ad for ad in ads if ad["JobStatus"] == _COMPLETED and ad.get("ExitCode") == 0]
     harvested = sum(ad["CommittedTime"] for ad in finished)
     lost = sum(ad["RemoteWallClockTime"] for ad in ads) - harvested
@@ -67,7 +67,7 @@ def work(client: Client, days: float) -> Iterator[str]:
     yield f"\nWork in the last {days:g} days"
     yield f"  harvested: {harvested / 60:.1f} minutes in {len(finished)} shards"
     yield f"  lost: {lost / 60:.1f} minutes in {restarts} restarts and {unused} failed or spare copies"
-    for title, attribute in (("rule", "GpukitRule"), ("user", "Owner"), ("desktop", "MachineAttrGpukitDesktop0")):
+    for title, attribute in (("rule", "GpukitRule"), ("user", "Owner"), ("desktop", RAN_ON)):
         yield from _histogram(f"Shards by {title}", dict(Counter(ad[attribute] for ad in finished).most_common(20)))
 
 

@@ -34,13 +34,13 @@ class Desktop(Machine):
         self.keyboard.touch()
         self.owner_leaves()
 
-    def join(self, invitation, *options, compiled=None, **how):
+    def join(self, invitation, *options, compiled=None, user="root", **how):
         if compiled:
             shutil.copytree(compiled, self.folder / "cache")
-            hand_over(self.folder / "cache", "gpukit-task")
+            hand_over(*((self.folder / "cache", "gpukit-task") if user == "root" else (self.base, user)))
         # The desktops share one machine with each other and with the tests, whose CPU use is no owner's.
         tuning = ["--name", self.name, "--cores", 1, "--input", self.keyboard, "--max-cpu", 100]
-        return self.gpukit("join", invitation, *tuning, "--idle-minutes", 0.02, *options, **how)
+        return self.gpukit("join", invitation, *tuning, "--idle-minutes", 0.02, *options, user=user, **how)
 
     def owner_returns(self):
         os.utime(self.keyboard, (time.time() + 3600,) * 2)  # and keeps typing
@@ -95,12 +95,11 @@ class Pool(Machine):
         return json.loads(self.condor(*command, "-json") or "[]")
 
     def wait_until_idle(self):
-        def free():
-            slots = self.ads("condor_status", "-attributes", "GpukitDesktop,State,GpukitIdle,GpukitSensorTime")
-            ready = [slot for slot in slots if slot["State"] == "Unclaimed" and slot.get("GpukitIdle")]
-            return len(slots) == len(ready) == len(self.desktops)
+        def all_free():
+            free = 'State == "Unclaimed" && GpukitIdle && NumDynamicSlots == 0'
+            return len(self.ads("condor_status", "-constraint", free, "-attributes", "Name")) == len(self.desktops)
 
-        wait_for(free, "all desktops to be idle")
+        wait_for(all_free, "all desktops to be idle")
 
 
 def _is_task(process):

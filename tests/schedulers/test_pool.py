@@ -14,8 +14,7 @@ import pytest
 from gpukit.formats._store import load, save
 from gpukit.pool._records import Measurements
 from tests.schedulers.condor import Desktop
-from tests.schedulers.conftest import ODD_FOLDER
-from tests.schedulers.machines import listening_addresses, run, wait_for
+from tests.schedulers.machines import USER, listening_addresses, run, wait_for
 
 PROFILE = ["--profile", "profiles/pool"]
 
@@ -54,9 +53,9 @@ def pool(joined):
 
 
 def search(lab, outdir, *options, one_shard=False, **settings):
-    target = f"{outdir}/_work/search/hits/0.tsv" if one_shard else "search"
     config = ["pool={" + ", ".join(f"{key}: {value}" for key, value in settings.items()) + "}"]
-    return lab.snakemake(target, *PROFILE, *options, outdir=outdir, config=config)
+    config += ["search={queries: first.fa}"] * one_shard
+    return lab.snakemake("search", *PROFILE, *options, outdir=outdir, config=config)
 
 
 def first_hits(lab, outdir):
@@ -74,7 +73,7 @@ def state(pool, name):
 
 
 def test_the_example_and_a_search_equal_a_plain_run(pool, lab, plain, site):
-    outdir = site / "home" / ODD_FOLDER
+    outdir = site / "home" / "out, put; 'n' $(x)"
     said = lab.snakemake(*PROFILE, outdir=outdir).finish()
     assert lab.results(outdir) == plain
 
@@ -233,6 +232,19 @@ def test_joining_is_refused_with_a_forged_invitation_or_a_taken_name(pool, site)
     assert "refused" in desktop.join(forged, fails=True)
     assert "already has a desktop named Ada" in desktop.join(pool.invitation, "--name", "Ada", fails=True)
     assert not desktop.folder.exists()
+
+
+def test_a_desktop_joins_without_root(pool, lab, site):
+    desktop = Desktop(site / "home", "dee")
+    lab.write("invitation", pool.invitation.read_text())
+    said = desktop.join(lab.folder / "invitation", "--no-warm-up", compiled=site / "compiled", user=USER)
+    try:
+        assert "tasks will run under your account" in said
+        lab.write("dee.txt", "name==dee")
+        search(lab, "rootless", one_shard=True, requirements="dee.txt").finish()
+        assert [name for name, _ in runs(lab, "rootless")] == ["dee"]
+    finally:
+        desktop.gpukit("leave", user=USER)
 
 
 def test_an_owner_pauses_without_root_and_a_silent_sensor_means_busy(pool):
