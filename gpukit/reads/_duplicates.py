@@ -72,7 +72,8 @@ class _Tally:
 
     def to_mark(self) -> list[NDArray[np.int64]]:
         allowed = _BIAS * self.by_chance
-        if self.collisions <= allowed + 4 * allowed**0.5:
+        # In a library that is mostly saturated, the other stretches are the edges of its reads, and mislead.
+        if self.collisions <= allowed + 4 * allowed**0.5 or 2 * self.fragments < self.shapes.sum():
             return []
         share = sum(map(len, self.copies)) / self.fragments
         return self.copies + [templates[turns < share] for templates, turns in self.suspects]

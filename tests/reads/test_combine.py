@@ -125,16 +125,16 @@ def test_copies_are_marked_across_lanes_and_clips(tmp_path, monkeypatch, paired,
 
 @pytest.mark.parametrize(("count", "paired"), [(1000, False), (10_000, False), (10_000, True)])
 def test_collisions_by_chance_are_not_marked(tmp_path, count, paired):
-    pool = molecules(count, 3000, paired)
+    pool = molecules(count, 2660, paired)  # the reads end early in their last stretch
     assert len(set(pool)) < 0.99 * count
-    assert not marked(tmp_path, 3000, [sequenced(f"m{number}", *molecule) for number, molecule in enumerate(pool)])
+    assert not marked(tmp_path, 2660, [sequenced(f"m{number}", *molecule) for number, molecule in enumerate(pool)])
 
 
-@pytest.mark.parametrize("extra", [3000, 30_000])
+@pytest.mark.parametrize("extra", [3000, 20_000])
 def test_marking_keeps_the_height_of_a_gain(tmp_path, extra):
-    pool = molecules(4000, 40_500, False) + molecules(extra, 10_740, False, seed=1)
+    pool = molecules(30_000, 300_500, False) + molecules(extra, 10_740, False, seed=1)
     reads = [sequenced(f"m{number}", *molecule) for number, molecule in enumerate(pool + pool[::3])]
-    marked(tmp_path, 40_500, reads)
+    marked(tmp_path, 300_500, reads)
     kept = Counter(read.pos < 10_240 for read in pysam.AlignmentFile(tmp_path / "out.bam") if not read.is_duplicate)
     truth = Counter(start < 10_240 for start, _, _ in pool)
     assert (kept[True], kept[False]) == pytest.approx((truth[True], truth[False]), rel=0.04)
@@ -154,7 +154,11 @@ def count_marked(bam):
 
 
 def test_deep_single_reads_of_lambda_are_left_alone(shared, tmp_path):
-    assert count_marked(map_shared(shared, "lambda", tmp_path)) == 0
+    assert count_marked(bam := map_shared(shared, "lambda", tmp_path)) == 0
+    for share in ("0.1", "0.3", "0.5"):
+        pysam.samtools.view("-s", share, "-o", str(part := tmp_path / "part.bam"), str(bam), catch_stdout=False)
+        merge_chunks([part], tmp_path / "marked.bam", mark_duplicates=True)
+        assert count_marked(tmp_path / "marked.bam") == 0
 
 
 def test_real_pairs_are_marked_about_as_by_samtools(shared, tmp_path):
