@@ -132,14 +132,17 @@ def on_cpu(proteins):
     aligner = pyopal.Aligner("BLOSUM62", gap_open=11, gap_extend=1)
     ours.search(cropped(proteins, 1), SCORING)  # compiles
 
+    def quickest(*call):
+        return min((timed(*call, clock=time.process_time) for _ in range(2)), key=lambda run: run[0])
+
     def peer_scores(queries):
         return [[result.score for result in aligner.align(query, theirs, algorithm="sw")] for query in queries]
 
     print("queries | GCUPS with top ten and tracebacks | pyopal's, scores only | ratio | equal top scores")
-    for queries in (cropped(proteins, 1), cropped(proteins, 4)):
+    for queries in (cropped(proteins, 1), cropped(proteins, 3)):
         cells = sum(map(len, queries)) * sum(map(len, proteins))
-        seconds, hits = timed(ours.search, queries, SCORING, clock=time.process_time)
-        peer_seconds, scores = timed(peer_scores, queries, clock=time.process_time)
+        seconds, hits = quickest(ours.search, queries, SCORING)
+        peer_seconds, scores = quickest(peer_scores, queries)
         same = np.equal([[hit.score for hit in each] for each in hits], np.sort(scores)[:, :-11:-1])
         print(
             f"{len(queries)} | {cells / seconds / 1e9:.1f} | {cells / peer_seconds / 1e9:.1f} | "

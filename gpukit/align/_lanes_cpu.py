@@ -13,12 +13,15 @@ from gpukit.align._alphabet import CODES, LETTERS, PAD
 from gpukit.align._costs import Costs
 from gpukit.align._vectors import (
     NARROW_LANES,
-    add_saturated,
+    add,
     broadcast,
     if_equal,
+    if_less,
     load,
+    look_up,
     maximum,
     store,
+    subtract,
     subtract_to_zero,
 )
 from gpukit.device._jit import inline, jit
@@ -43,13 +46,16 @@ def _put(array: NDArray[np.int16], vector: int, value: Any) -> None:
 
 @inline
 def _cell(diagonal: Any, gain: Any, deletion: Any, insertion: Any, first: Any, extend: Any) -> tuple[Any, Any, Any]:
-    """A cell's score, and the gap scores for the cells below it and right of it."""
-    score = maximum(maximum(add_saturated(diagonal, gain), insertion), deletion)
-    opened = subtract_to_zero(score, first)
+    """A cell's score, and the gap scores for the cells below it and right of it.
+
+    Only `deletion` is kept from going below zero, which floors the score: plain sums run on more of Intel's ports.
+    """
+    score = maximum(maximum(add(diagonal, gain), insertion), deletion)
+    opened = subtract(score, first)
     return (
         score,
         maximum(subtract_to_zero(deletion, extend), opened),
-        maximum(subtract_to_zero(insertion, extend), opened),
+        maximum(subtract(insertion, extend), opened),
     )
 
 
@@ -105,6 +111,20 @@ def score_reads(queries: Codes, targets: Codes, spans: Indices, costs: Costs) ->
     return scores
 
 
+@inline
+def _fill_profile(
+    profile: NDArray[np.int16], tables: NDArray[np.int16], letters: NDArray[np.int16], used: NDArray[np.bool_]
+) -> None:
+    """The scores of each query code in use against these rows. `tables` has two vectors for each query code."""
+    half = broadcast(np.int16(LANES))
+    for code in range(CODES):
+        for step in range(_SCAN_ROWS if used[code] else 0):
+            row = _get(letters, step)  # read here, not once: see `_look_up`
+            places = if_less(row, half, row, subtract(row, half))
+            low, high = look_up(_get(tables, 2 * code), places), look_up(_get(tables, 2 * code + 1), places)
+            _put(profile, code * _SCAN_ROWS + step, if_less(row, half, low, high))
+
+
 @jit
 def scan(
     queries: Codes, spans: NDArray[np.int32], subjects: Codes, starts: Indices, lengths: Indices, costs: Costs
@@ -122,7 +142,10 @@ def scan(
         letter_count += spans[query, 1]
         for at in range(spans[query, 1]):
             used[queries[spans[query, 0] + at]] = True
-    letters = np.empty(_SCAN_ROWS * LANES, np.uint8)
+    letters, tables = _aligned_zeros(_SCAN_ROWS), _aligned_zeros(2 * CODES)
+    for code in range(CODES):
+        for letter in range(CODES):
+            tables[2 * code * LANES + letter] = costs.matrix[letter, code]
     for subject in range(0, len(starts), LANES):
         width, longest = min(LANES, len(starts) - subject), 0
         for lane in range(width):
@@ -133,10 +156,7 @@ def scan(
                 for step in range(_SCAN_ROWS):
                     inside = lane < width and row + step < lengths[subject + lane]
                     letters[step * LANES + lane] = subjects[starts[subject + lane] + row + step] if inside else PAD
-            for code in range(CODES):
-                if used[code]:
-                    for at in range(_SCAN_ROWS * LANES):
-                        profile[code * _SCAN_ROWS * LANES + at] = costs.matrix[letters[at], code]
+            _fill_profile(profile, tables, letters, used)
             base = 0
             for query in range(count):
                 best, columns = _get(bests, query), queries[spans[query, 0] : spans[query, 0] + spans[query, 1]]

@@ -105,11 +105,20 @@ def _running_maximum(builder: Any, vector: Any) -> Any:
     return vector
 
 
+def _look_up(builder: Any, table: Any, indices: Any) -> Any:
+    """LLVM makes this a shuffle, provided that it cannot hoist the indices out of a loop."""
+    found = ir.Constant(table.type, None)
+    for lane in map(ir.IntType(32), range(table.type.count)):
+        value = builder.extract_element(table, builder.extract_element(indices, lane))
+        found = builder.insert_element(found, value, lane)
+    return found
+
+
 add = _operation(2, lambda builder, a, b: builder.add(a, b))
 subtract = _operation(2, lambda builder, a, b: builder.sub(a, b))
-add_saturated = _operation(2, lambda builder, a, b: _call(builder, "sadd.sat", a, b))
 subtract_to_zero = _operation(2, lambda builder, a, b: _call(builder, "usub.sat", a, b))
 maximum = _operation(2, lambda builder, a, b: _call(builder, "smax", a, b))
+look_up = _operation(2, _look_up)  # each index must be below the number of lanes
 running_maximum = _operation(1, _running_maximum)
 if_equal = _operation(4, lambda builder, a, b, yes, no: builder.select(builder.icmp_signed("==", a, b), yes, no))
 if_less = _operation(4, lambda builder, a, b, yes, no: builder.select(builder.icmp_signed("<", a, b), yes, no))
