@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 LOCAL, GLOBAL, SEMIGLOBAL = range(3)
 MODES = {"local": LOCAL, "global": GLOBAL, "semiglobal": SEMIGLOBAL}
-NARROW_LIMIT = 27_000  # a 16-bit score above it may have overflowed; the rest is room for a bias and one more step
+NARROW_LIMIT = 27_000  # a 16-bit score this high may have overflowed; the rest is room for a bias and one step
 
 
 class Costs(NamedTuple):

@@ -118,9 +118,8 @@ def checked_pairs(
 
 
 def choose_engine(device: str, threads: int | None, core_seconds: float) -> Engine:
-    if core_seconds == 0:
-        device = "cpu" if device == "gpu" else device  # there is nothing to launch
-    if use_gpu(device, "Smith-Waterman", core_seconds / thread_count(threads)):
+    """Without a cell to fill there is nothing to launch."""
+    if use_gpu(device, "Smith-Waterman", core_seconds / thread_count(threads)) and core_seconds:
         from gpukit.align._engine_gpu import on_gpus
 
         return functools.partial(on_gpus, thread_count(threads))
