@@ -12,6 +12,7 @@ slurm-status-command: squeue
 slurm-init-seconds-before-status-checks: 5
 
 # Your site's values, where its defaults do not do:
+# max-threads: 4 # if the nodes have fewer than the 8 cores that rules ask for
 # default-resources:
 #   slurm_account: my_lab
 #   slurm_partition: compute
