@@ -154,7 +154,8 @@ def count_marked(bam):
 
 
 def test_deep_single_reads_of_lambda_are_left_alone(shared, tmp_path):
-    assert count_marked(bam := map_shared(shared, "lambda", tmp_path)) == 0
+    bam = map_shared(shared, "lambda", tmp_path)
+    assert count_marked(bam) == 0
     for share in ("0.1", "0.3", "0.5"):
         pysam.samtools.view("-s", share, "-o", str(part := tmp_path / "part.bam"), str(bam), catch_stdout=False)
         merge_chunks([part], tmp_path / "marked.bam", mark_duplicates=True)
