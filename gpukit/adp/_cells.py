@@ -17,7 +17,7 @@ from gpukit.adp._rules import Production, Rule, Stencil
 from gpukit.adp._storage import SIZES
 from gpukit.adp._values import lookup
 
-_TERMS_PER_TEST = 48  # of an unrolled stencil, between two looks at the cell's size
+_TERMS_PER_TEST = 32  # of an unrolled stencil, between two looks at the cell's size
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Manner:
     lanes: int = 1  # neighbouring cells at once, as a vector
     unroll: bool = False  # stencils become straight code, with their weights as constants
     share: tuple[Expr, Expr] = (ex.ZERO, ex.ONE)  # this thread's rank among those that divide a loop, and their number
+    blank: tuple[str, ...] = ()  # rings that are cleared before each job
     go: Expr = ex.TRUE  # loops stop once this variable is false
 
 
@@ -204,7 +205,7 @@ def _stencil(kernel: Kernel, table: str, stencil: Stencil, cell: Bindings, best:
     ((start, size),), (low, high), number = kernel.place(cell), stencil.sizes, kernel.numbers[0]
     tame = number.tame(lookup(stencil.weights[0], ex.ZERO)) is ex.TRUE
     if manner.unroll and tame and len(best) == 1 and isinstance(number, Integer):
-        _unrolled(kernel, table, stencil, cell, best[0])
+        _unrolled(kernel, table, stencil, cell, best[0], table in manner.blank)
         return
 
     def reached(back: Expr) -> Expr:
@@ -220,28 +221,21 @@ def _stencil(kernel: Kernel, table: str, stencil: Stencil, cell: Bindings, best:
         _offer(kernel, best, [kernel.read(table, [(start + left, size - back)], None, manner.lanes)], weights, manner)
 
 
-def _unrolled(kernel: Kernel, table: str, stencil: Stencil, cell: Bindings, best: Expr) -> None:
-    """Row by row. A row that does not exist yet is read all the same, since a branch would stall the loads after it."""
+def _unrolled(kernel: Kernel, table: str, stencil: Stencil, cell: Bindings, best: Expr, blank: bool) -> None:
+    """A branch for each row would stall the loads after it; so where missing rows read as `blank`, there are few."""
     code, number, ((start, size),), (low, high) = kernel.code, kernel.numbers[0], kernel.place(cell), stencil.sizes
-    region = kernel.stored[table][0].region
-    shapes = zip(*(column.values.tolist() for column in (stencil.back, stencil.left, stencil.weights[0])), strict=True)
-    with contextlib.ExitStack() as scopes:
-        untested = _TERMS_PER_TEST
-        for back, group in itertools.groupby(shapes, key=lambda shape: shape[0]):
-            row = list(group)
-            if untested >= _TERMS_PER_TEST:
-                scopes.close()
-                scopes.enter_context(code.when(ex.compare("le", low + back, size)))
-                untested = 0
-            untested += len(row)
-            exists = sized(size - back, low, high)
-            inner = size - back if region.depth else ex.select(exists, size - back, region.design.low)
-            origin = code.let("row", region.index([(start, inner)], size))
-            array = kernel.stored[table][0].arrays[0]
-            terms = (
-                number.times(array.load(origin + left, number.low, number.none), weight) for _, left, weight in row
-            )
-            code.assign(best, ex.select(exists, functools.reduce(number.plus, terms, best), best))
+    region, (array,) = kernel.stored[table][0].region, kernel.stored[table][0].arrays
+    runs: list[list[tuple[int, int, int]]] = []
+    columns = (column.values.tolist() for column in (stencil.back, stencil.left, stencil.weights[0]))
+    for _, row in itertools.groupby(zip(*columns, strict=True), key=lambda shape: shape[0]):
+        if not (blank and runs and len(runs[-1]) < _TERMS_PER_TEST):
+            runs.append([])
+        runs[-1] += row
+    for run in runs:
+        with code.when(sized(size - run[0][0], low, high)):
+            places = ((region.index([(start, size - back)], size) + left, weight) for back, left, weight in run)
+            terms = [best, *(number.times(array.load(at, number.low, number.none), ex.const(w)) for at, w in places)]
+            code.assign(best, number.plus(*(functools.reduce(number.plus, terms[half::2]) for half in (0, 1))))
 
 
 def settle(kernel: Kernel, best: list[Expr], count: Expr | None = None) -> list[Expr]:
@@ -272,7 +266,7 @@ def fill_group(kernel: Kernel, group: Group, cell: Bindings, manner: Manner) -> 
             for rule in group.rules:
                 fill_rule(kernel, rule, cell, manner, ex.conjuncts(group.guard))
         if guard is not ex.TRUE:
-            with kernel.code.otherwise():
+            with kernel.code.when(ex.TRUE) if guard is ex.FALSE else kernel.code.otherwise():
                 for rule in group.rules:
                     kernel.write(rule.name, kernel.place(cell), nothing(kernel, rule))
 

@@ -47,7 +47,7 @@ def check(grammar: Grammar, algebra: Algebra, notation: Notation, inlined: Colle
 def same_cell_reads(rules: RuleSet) -> dict[str, list[str]]:
     """For each rule, those that it may read on the very cell that is being computed."""
     return {
-        name: [read.table for each in rule.productions for read in each.reads if each.may_fill_cell(read)]
+        name: [read.table for each in rule.productions for read in each.reads if not each.least_back(read)]
         for name, rule in rules.rules.items()
     }
 
@@ -60,7 +60,7 @@ def _check_founded(rules: RuleSet) -> None:
         culprit = next(
             each
             for each in rules.rules[cycle[0]].productions
-            if any(read.table == cycle[1] and each.may_fill_cell(read) for read in each.reads)
+            if any(read.table == cycle[1] and not each.least_back(read) for read in each.reads)
         )
         raise GrammarError(
             f"Grammar {rules.name!r}, rule {cycle[0]}, alternative {culprit.label}: {' -> '.join(cycle)} can repeat "

@@ -96,8 +96,9 @@ class Code:
 
     @contextlib.contextmanager
     def when(self, condition: Expr) -> Iterator[None]:
-        if condition is ex.TRUE:
-            yield
+        if condition.op == "const":
+            with contextlib.nullcontext() if condition.data else self._block([]):
+                yield
             return
         statement = Statement("if", None, (self._bind(condition),))
         self._emit(statement)
@@ -170,7 +171,8 @@ class Code:
             if (found := self._known[-1].get(item, local.get(item))) is not None:
                 return found
             if item.op == "branch":  # a `select` whose arms cost enough to be skipped
-                test = visit(item.args[0], local)
+                if (test := visit(item.args[0], local)).op == "const":
+                    return visit(item.args[1 if test.data else 2], local)
                 made = self.variable("chosen", 0.0 if item.kind == "float" else 0, item.low, item.high)
                 with self.when(test):
                     self._emit(Statement("assign", made, (visit(item.args[1], dict(local)),)))
@@ -203,7 +205,7 @@ def add(a: Operand, b: Operand) -> Expr:
 def stride(row: Operand, pitch: Operand) -> Expr:
     """A product within an index. Tables are small enough for it to fit 32 bits, whatever the ranges say."""
     row, pitch = ex.wrap(row), ex.wrap(pitch)
-    if ex.ONE in (row, pitch) or ex.ZERO in (row, pitch):
+    if ex.ONE in (row, pitch) or ex.ZERO in (row, pitch) or row.op == pitch.op == "const":
         return row * pitch
     return operation("mul", row, pitch, low=0, high=2**30)
 

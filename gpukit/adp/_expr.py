@@ -300,9 +300,8 @@ def rewrite(expr: Expr, rule: Callable[[Expr], Expr]) -> Expr:
 
 
 def substitute(expr: Expr, values: Mapping[str, Expr]) -> Expr:
-    if expr.free.isdisjoint(values):
-        return expr
-    return rewrite(expr, lambda item: values.get(item.data, item) if item.op == "var" else item)
+    """All variables at once, so a value may mention the variable that it replaces."""
+    return replace(expr, {item: values[item.data] for item in walk(expr) if item.op == "var" and item.data in values})
 
 
 def walk(*roots: Expr) -> Iterator[Expr]:

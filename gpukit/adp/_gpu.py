@@ -11,16 +11,17 @@ import numpy as np
 from gpukit._errors import DeviceError
 from gpukit.adp import _cuda
 from gpukit.adp._code import NUMPY_TYPES
-from gpukit.adp._cuda import TRACE_THREADS, WARP, CudaKernel, Team
+from gpukit.adp._cuda import TRACE_THREADS, CudaKernel
 from gpukit.adp._kernel import Kernel
 from gpukit.adp._numbers import Linear, Logarithmic
+from gpukit.adp._spread import partial_bytes
 from gpukit.adp._task import Launch, Output, Task
+from gpukit.adp._team import Team
 from gpukit.device._choice import gpu_ids
 from gpukit.device._cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
 
 _MOST_BYTES = 6 << 30  # of tables at once, unless one input needs more
 _THREADS_PER_PROCESSOR = 2048
-_SLICES = 16
 
 _constants: weakref.WeakKeyDictionary[Kernel, dict[int, Any]] = weakref.WeakKeyDictionary()
 
@@ -36,10 +37,10 @@ def choose_team(task: Task, launch: Launch) -> Team:
         return _cuda.block_team(task, launch.longest, current_target())
     # A sum of floats depends on its order, so threads cannot divide it.
     ordered = any(isinstance(number, Linear | Logarithmic) for number in task.numbers)
-    components = max(len(numbers) for _, numbers in task.all_tables().values())
-    if ordered or task.plan.rules.tracks > 1 or components * 8 * WARP * _SLICES > PORTABLE_SHARED_BYTES:
+    divided = Team("card", 32, rows=32)
+    if ordered or task.plan.rules.tracks > 1 or partial_bytes(task, divided) > PORTABLE_SHARED_BYTES:
         return Team("card", 64)
-    return Team("card", WARP, slices=_SLICES)
+    return divided
 
 
 def _start(card: int, task: Task, launch: Launch) -> Callable[[], Output]:
@@ -71,7 +72,7 @@ class _Run:
         per_block = team.threads if team.kind == "thread" else 1
         blocks = -(-at_once // per_block)
         if team.kind != "card" and work_bytes:
-            resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // team.threads)
+            resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // (team.threads * team.rows))
             blocks = min(blocks, resident, max(budget // (work_bytes * per_block), 1))
         stacks = at_once * launch.value(_cuda.generate_trace(task).work.size) if task.traces else 0
         self.workspace = cupy.empty(max(min(blocks * per_block, at_once) * work_bytes, stacks, 8), np.uint8)
@@ -82,7 +83,7 @@ class _Run:
                 self._spread(fill, team, rows)
             else:
                 self._function(fill)(
-                    (blocks,), (team.threads,), self._arguments(fill, rows), shared_mem=fill.shared_bytes
+                    (blocks,), (team.threads, team.rows), self._arguments(fill, rows), shared_mem=fill.shared_bytes
                 )
             if task.traces:
                 trace = _cuda.generate_trace(task)
@@ -98,7 +99,7 @@ class _Run:
         for diagonal in range(launch.band + 1):
             cells = launch.longest + 1 - (diagonal if self.task.plan.rules.tracks == 1 else 0)
             grid = (-(-cells // team.threads), rows.stop - rows.start)
-            function(grid, (team.threads, team.slices), (*arguments, np.int32(diagonal)), shared_mem=fill.shared_bytes)
+            function(grid, (team.threads, team.rows), (*arguments, np.int32(diagonal)), shared_mem=fill.shared_bytes)
 
     def _function(self, built: CudaKernel) -> Any:
         return kernel(built.program, built.kernel.code.name, built.shared_bytes)

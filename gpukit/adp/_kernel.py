@@ -38,13 +38,13 @@ class Kernel:
         self.code, self.plan, self.numbers = Code(name), plan, numbers
         code = self.code
         self.jobs, self.tape = code.array("jobs", "i32", True), code.array("tape", "u8", True)
-        self.required, blob = code.array("required", "i32", True), code.array("constants", "u8", True)
+        self.required, self.blob = code.array("required", "i32", True), code.array("constants", "u8", True)
         self.workspace, self.kept = code.array("workspace", "u8"), code.array("kept", "u8")
         self.flags, self.marks = code.array("flags", "u8"), code.array("marks", "u8")
         self.scores = [code.array("scores", number.dtype) for number in numbers]
         self.best_sizes = code.array("best_sizes", "i32")
         self.scalars = {item.data: code.scalar(item) for item in SCALARS} | {ORIGIN.data: ex.ZERO}
-        self.constants = Constants(lambda name, offset, dtype: code.prologue(f"table {name}", blob, offset, dtype))
+        self.constants = Constants(code, self.blob)
         self.stored: dict[Key, list[Stored]] = {}
         self.registers: dict[str, list[Expr]] = {}  # the present cell's scores
         self.trouble = self.job = self.windows = ex.ZERO

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.adp import _expr as ex
 from gpukit.adp import _real
-from gpukit.adp._code import NUMPY_TYPES, Array, add, operation
+from gpukit.adp._code import NUMPY_TYPES, Array, Code, add, operation
 from gpukit.adp._expr import Expr
 from gpukit.adp._values import Table
 
@@ -20,26 +21,48 @@ _WORTH_A_BRANCH = 3  # loads in an arm of a choice
 
 
 class Constants:
-    """The algebra's tables in one block of memory, each in the narrowest type that holds it."""
+    """The algebra's tables in one block of memory, each in the narrowest type that holds it.
 
-    def __init__(self, view: Callable[[str, int, str], Array]) -> None:
-        self._view, self._arrays = view, dict[Table, Array]()
-        self._bytes = bytearray()
+    The block starts with `near` bytes for small tables, which a kernel may copy to a quicker memory.
+    """
+
+    def __init__(self, code: Code, memory: Array) -> None:
+        self._code, self._far = code, _Pool(memory, 0, bytearray())
+        self._near, self._arrays = self._far, dict[Table, Array]()
+
+    def reserve(self, near: int, copy: Array, offset: int) -> None:
+        """Small tables will be read from `copy`, at `offset`."""
+        self._far.content.extend(bytes(near))
+        self._near, self._room = _Pool(copy, offset, bytearray()), near
 
     def load(self, table: Table, indices: list[Expr]) -> Expr:
         values = table.values
-        low, high = values.min().item(), values.max().item()
+        low, high = table._range
         if table not in self._arrays:
             kinds = ["f64"] if values.dtype.kind == "f" else ["u8", "i16", "i32", "i64"]
             dtype = next(kind for kind in kinds if np.array_equal(values.astype(NUMPY_TYPES[kind]), values))
-            self._arrays[table] = self._view(table.name, len(self._bytes), dtype)
-            self._bytes += values.astype(NUMPY_TYPES[dtype]).tobytes()
-            self._bytes += bytes(-len(self._bytes) % 8)
+            content = values.astype(NUMPY_TYPES[dtype]).tobytes()
+            content += bytes(-len(content) % 8)
+            small = self._near is not self._far and len(content) <= min(
+                self._room // 4, self._room - len(self._near.content)
+            )
+            pool = self._near if small else self._far
+            self._arrays[table] = self._code.prologue(
+                f"table {table.name}", pool.array, pool.offset + len(pool.content), dtype
+            )
+            pool.content.extend(content)
         steps = [int(np.prod(values.shape[axis + 1 :])) for axis in range(values.ndim)]
         return self._arrays[table].load(ex.linear(zip(indices, steps, strict=True)), low, high)
 
     def memory(self) -> NDArray[np.uint8]:
-        return np.frombuffer(bytes(self._bytes) or bytes(8), np.uint8)
+        content = self._near.content + self._far.content[len(self._near.content) :]
+        return np.frombuffer(bytes(content) or bytes(8), np.uint8)
+
+
+class _Pool(NamedTuple):
+    array: Array
+    offset: int
+    content: bytearray
 
 
 def lower(root: Expr, bindings: Mapping[str, Expr], constants: Constants, read: Reader) -> Expr:

@@ -4,6 +4,7 @@ import ctypes
 import hashlib
 import threading
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import llvmlite
@@ -25,7 +26,16 @@ def compile_native(code: Code) -> Callable[..., None]:
         processor, features = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
         target = llvm.Target.from_triple(llvm.get_process_triple())
         machine = target.create_target_machine(processor, features, opt=2, codemodel="jitdefault", jit=True)
-        key = "\n".join([llvmlite.__version__, machine.triple, processor, features, text])
+        key = "\n".join(
+            [
+                Path(__file__).read_text(encoding="utf-8"),
+                llvmlite.__version__,
+                machine.triple,
+                processor,
+                features,
+                text,
+            ]
+        )
         path = cache_folder("adp") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.o"
         if not path.exists():
             store(path, _optimise(text, machine))
@@ -47,4 +57,12 @@ def _optimise(text: str, machine: Any) -> bytes:
     options.loop_vectorization = options.slp_vectorization = options.loop_unrolling = False
     passes = llvm.create_pass_builder(machine, options)
     passes.getModulePassManager().run(module, passes)
-    return bytes(machine.emit_object(module))
+    # On x86, LLVM turns some minima into branches, which no predictor can guess here. The switch is process-wide.
+    switch = machine.triple.startswith("x86")
+    if switch:
+        llvm.set_option("gpukit", "-x86-cmov-converter=false")
+    try:
+        return bytes(machine.emit_object(module))
+    finally:
+        if switch:
+            llvm.set_option("gpukit", "-x86-cmov-converter=true")

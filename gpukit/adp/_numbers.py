@@ -82,7 +82,7 @@ class Linear(Number):
 
     none: float = 0.0
     low: float = 1e-130
-    high: float = 1e130
+    high: float = 1e300
 
     def weight(self, weight: Expr) -> Expr:
         return _tabulate_powers(weight)
@@ -145,7 +145,7 @@ def ladder(rules: RuleSet, narrow: bool) -> list[Numbers]:
     steps: list[list[Number]] = []
     for component, choice in enumerate(rules.choices):
         if choice in ("sum", "count"):
-            steps.append([Linear(high=2.0**53 if choice == "count" else 1e130), Logarithmic()])
+            steps.append([Linear(high=2.0**53) if choice == "count" else Linear(), Logarithmic()])
         elif rules.integral(component):
             steps.append([NARROW] * (narrow and len(rules.choices) == 1) + [WIDE, WIDEST])
         else:

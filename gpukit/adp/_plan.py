@@ -175,7 +175,17 @@ def _groups(rules: RuleSet, designs: dict[str, Design]) -> list[Group]:
         if alike and not group.uniform:
             group = Group((*ordered.pop().rules, *group.rules), group.design, group.guard, False)
         ordered.append(group)
-    return ordered
+    return [half for group in ordered for half in _peel_short_cells(group)]
+
+
+def _peel_short_cells(group: Group) -> list[Group]:
+    """Cells that are long enough for every production get code of their own, which tests no size."""
+    lows = {each.low() for rule in group.rules for each in rule.productions}
+    (low, high), *other_tracks = group.design.sizes
+    if group.uniform or other_tracks or high < math.inf or len(lows) < 4 or any(group.design.anchors[0]):
+        return [group]
+    halves = (low, max(lows) - 1), (max(lows), high)
+    return [replace(group, design=replace(group.design, sizes=(sizes,))) for sizes in halves]
 
 
 def _implied_guards(production: Production, known: dict[str, list[Expr]]) -> list[Expr]:

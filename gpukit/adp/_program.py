@@ -1,6 +1,7 @@
 """A grammar with an algebra, ready to run."""
 
 import functools
+import itertools
 import math
 import operator
 from collections import Counter
@@ -220,7 +221,7 @@ class Program:
         for chunk in execute(request, device, threads):
             tiles = slice(chunk.first, chunk.first + len(chunk.best_sizes))
             rows = np.flatnonzero(np.diff(owners[tiles], prepend=-1, append=-1))
-            for first, stop in zip(rows, rows[1:], strict=False):  # all tiles of a text but its last are full
+            for first, stop in itertools.pairwise(rows.tolist()):  # all tiles of a text but its last are full
                 tile, total = chunk.first + first, windows[tiles][first:stop].sum()
                 *scores, best_sizes = (
                     column[first:stop].ravel()[:total] for column in (*chunk.scores, chunk.best_sizes)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 from gpukit.adp import _expr as ex
 from gpukit.adp._code import add, operation
@@ -18,10 +19,12 @@ def below(a: Operand, b: Operand) -> Expr:
     return ex.node("lt", (ex.wrap(a), ex.wrap(b)), None, "bool")
 
 
-def _polynomial(x: Expr, coefficients: list[float]) -> Expr:
-    return functools.reduce(
-        lambda high, next_: add(times(high, x), next_), coefficients[-2::-1], ex.const(coefficients[-1])
-    )
+def _polynomial(x: Expr, coefficients: Sequence[Operand]) -> Expr:
+    """By Estrin's scheme, whose chain of dependent steps is short."""
+    if len(coefficients) == 1:
+        return ex.wrap(coefficients[0])
+    pairs = [add(low, times(high, x)) for low, high in zip(coefficients[::2], coefficients[1::2], strict=False)]
+    return _polynomial(times(x, x), [*pairs, *coefficients[2 * len(pairs) :]])
 
 
 def exp(power: Expr) -> Expr:

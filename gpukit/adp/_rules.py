@@ -122,11 +122,11 @@ class Production:
         assert read.parts is not None
         return self.parts[track][: read.parts[track]], self.parts[track][read.parts[track] + 1 :]
 
-    def may_fill_cell(self, read: Read) -> bool:
-        """Whether the read can be of the very cell that is being computed."""
+    def least_back(self, read: Read) -> int:
+        """How much shorter than the cell, over all tracks, the read always is."""
         if read.parts is None:
-            return self.stencil is not None and self.stencil.back.values[0] == 0
-        return not any(part.low for track in range(len(self.parts)) for side in self.gaps(read, track) for part in side)
+            return int(self.stencil.back.values[0]) if self.stencil else 1
+        return sum(part.low for track in range(len(self.parts)) for side in self.gaps(read, track) for part in side)
 
     def is_cell(self, read: Read) -> bool:
         """Whether the read is always of the very cell that is being computed."""

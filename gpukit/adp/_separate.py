@@ -19,7 +19,8 @@ from gpukit.adp import _expr as ex
 from gpukit.adp._evaluate import evaluate
 from gpukit.adp._expr import Expr
 from gpukit.adp._pieces import END, NEAR, SIZE, START, cell_span
-from gpukit.adp._rules import Part, Production, Read, Rule, RuleSet, Stencil
+from gpukit.adp._rules import Part, Production, Read, Rule, RuleSet
+from gpukit.adp._stencils import Shapes, stencil_production, with_running_minima
 from gpukit.adp._values import Table, lookup
 
 CELL_NAMES = frozenset(item.data for item in (*START, *END, *SIZE))
@@ -111,7 +112,7 @@ class _Separator:
                 for at in range(count):
                     yield case.resized({name: (int(values[at]),) * 2 for name, values in shapes.items()})
             elif shares := self._share(case, set(sizes)):
-                yield self._stencil(owner, case, shapes, *shares)
+                yield from self._stencil(owner, case, shapes, *shares)
             else:
                 stubborn |= chosen
         if stubborn.any():
@@ -127,24 +128,20 @@ class _Separator:
         outer: _Share,
         by_size: _Share,
         inner: _Share,
-    ) -> Production:
+    ) -> list[Production]:
         read, count = self._derive(case, case.reads[0], inner), len(next(iter(shapes.values())))
         left, right = (
             sum((shapes[part.name] if part.name else part.low for part in side), np.zeros(count, int))
             for side in case.gaps(read)
         )
-        order = np.lexsort((left, back := left + right))
-        weights = [np.broadcast_to(evaluate(weight, shapes), count)[order] for weight in self._join(by_size)]
-        reached = np.searchsorted(back[order], np.arange(back.max() + 2))
-        low, high = _sizes_of(case, read)
-        tables = tuple(Table(weight, "weight") for weight in weights)
-        stencil = Stencil(
-            Table(left[order], "left"), Table(back[order], "back"), tables, Table(reached, "reached"), (low, high)
-        )
-        whole = Part(low + int(back.min()), high + int(back.max()), "size0")
-        reads, label = (replace(read, spans=(), parts=None),), f"{case.label}, {count} shapes"
-        loop = Production(label, ((whole,),), (("size0", False),), reads, (), self._join(_Share()), stencil=stencil)
-        return self._reader(*self._add(f"{owner} stencil", [loop]), outer) if outer else loop
+        weights = [np.broadcast_to(evaluate(weight, shapes), count) for weight in self._join(by_size)]
+        terms, neutral = Shapes(left, left + right, weights), self._join(_Share())
+        sources = [(read.table, _sizes_of(case, read), terms)]
+        if self.original.choices in (("min",), ("max",)) and (shorter := with_running_minima(terms)):
+            running = stencil_production("neighbours", *sources[0][:2], shorter[0], neutral)
+            sources = [(*self._add(f"{owner} minima", [running]), shorter[1]), (*sources[0][:2], shorter[2])]
+        loops = [stencil_production(case.label, *source, neutral) for source in sources if source[2].left.size]
+        return [self._reader(*self._add(f"{owner} stencil", loops), outer)] if outer else loops
 
     def _share(self, production: Production, size_names: set[str]) -> list[_Share] | None:
         """What depends on the cell, on sizes, and on each read; None if something depends on two of these."""

@@ -53,9 +53,12 @@ class Region:
         if not self.depth:
             return stride(size - self.design.low, self.pitch) + column
         if diagonal is None or (back := diagonal - size).op != "const" or self.depth & (self.depth - 1) == 0:
-            return stride(remainder(size, self.depth), self.pitch) + column
-        slot = remainder(diagonal, self.depth) - back
-        return stride(ex.select(ex.compare("lt", slot, 0), slot + self.depth, slot), self.pitch) + column
+            return stride(remainder(size + self.depth, self.depth), self.pitch) + column
+        slot = remainder(diagonal, self.depth)
+        base = stride(slot, self.pitch) + column
+        return ex.select(ex.compare("lt", slot, back), base + stride(self.depth, self.pitch), base) - stride(
+            back, self.pitch
+        )
 
 
 @dataclass(frozen=True)

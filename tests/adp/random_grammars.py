@@ -75,8 +75,11 @@ class RandomGrammar:
     def _application(self, depth, ends):
         choose = self.random
         if self.tracks == 1 and not ends and choose.random() < 0.2:  # the shape of an internal loop
-            gap = REGION.at_most(choose.randint(2, 5))
+            gap = REGION.at_most(choose.choice([2, 3, 5, 14]))
             symbols, scored = (LETTER, gap, choose.choice(self.nonterminals), gap), (False, False, True, False)
+        elif self.tracks == 1 and not (ends or depth) and choose.random() < 0.2:  # and that of a split with a pair
+            first, second = choose.choices(self.nonterminals, k=2)
+            symbols, scored = (first, LETTER, second, LETTER), (True, False, True, False)
         else:
             symbols, scored = zip(*(self._symbol(depth, ends) for _ in range(choose.randint(1, 3))), strict=True)
         name = f"f{len(self.functions)}"
@@ -107,6 +110,7 @@ class RandomGrammar:
                 lambda a, b: table[a.last, b.first],
                 lambda a, b: table[a.size, b.size],
                 lambda a, b: a.size - 2 * b.size,
+                lambda a, b: adp.minimum(abs(a.size - b.size), 2),
                 lambda a, b: (a.size - 3) // 2 + table[a[a.size // 2], 0] % 3,
                 lambda a, b: table[b.first, b.after] if a.size <= limit else -1,
             ]

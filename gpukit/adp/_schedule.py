@@ -1,0 +1,100 @@
+"""How a block divides the rules among its warps.
+
+Shared memory admits only a few short inputs to a multiprocessor, which leaves it waiting on one warp's chain of loads.
+So further rows of threads work a diagonal ahead, on the loops that read only older cells; and the rules of which a
+diagonal has just one cell follow a diagonal behind, on the last thread, whose warp is the first to run out of cells.
+"""
+
+import math
+
+from gpukit.adp import _cells as cells
+from gpukit.adp import _expr as ex
+from gpukit.adp._expr import Expr
+from gpukit.adp._kernel import Kernel
+from gpukit.adp._plan import Group, Plan
+from gpukit.adp._storage import Area
+from gpukit.adp._team import ROW, THREAD, Team, fill_cell
+
+_TYPICAL_SWEEP = 60  # candidates
+
+
+class Schedule:
+    def __init__(self, plan: Plan, team: Team) -> None:
+        self.plan, self.team = plan, team
+        divided = team.kind == "block" and team.rows > 1
+        self.behind = [group for group in plan.groups if divided and any(group.design.anchors[0])]
+        early = [group for group in plan.groups if divided and group not in self.behind and _reads_only_the_past(group)]
+        self.ahead: list[list[Group]] = [[] for _ in range(team.rows - 1)]
+        for group in sorted(early, key=_cost, reverse=True):
+            min(self.ahead, key=lambda row: sum(map(_cost, row))).append(group)
+        self.level = [group for group in plan.groups if group not in early and group not in self.behind]
+
+    def outliving(self) -> list[str]:
+        """The tables whose cells are wanted for one step longer than the rules alone would say."""
+        names = [rule.name for row in (*self.ahead, self.behind) for group in row for rule in group.rules]
+        followers = (each for group in self.behind for rule in group.rules for each in rule.productions)
+        return list(dict.fromkeys([*names, *(read.table for each in followers for read in each.reads)]))
+
+    def fill(self, kernel: Kernel, shared: Area, in_registers: list[str]) -> None:
+        code, in_block, last = kernel.code, self.team.kind == "block", cells.last_diagonal(kernel)
+        rank, ranks = (THREAD, ex.const(self.team.threads)) if in_block else (ex.ZERO, ex.ONE)
+        blank = self._clear_rings(kernel, shared)
+        with code.loop("d", 0, last + 1 + int(bool(self.behind))) as diagonal:
+            with code.when(self._in_row(0)), cells.diagonal_cells(kernel, diagonal, rank, ranks) as cell:
+                cells.fill_measures(kernel, cell)
+                fill_cell(kernel, cell, self.level, in_registers, blank)
+            for row, groups in enumerate(self.ahead, 1):
+                ahead = code.let("ahead", diagonal + 1)
+                with code.when(self._in_row(row)), cells.diagonal_cells(kernel, ahead, rank, ranks) as cell:
+                    fill_cell(kernel, cell, groups, [], blank)
+            if self.behind:
+                self._follow(kernel, diagonal)
+            if in_block:
+                code.barrier()
+
+    def _in_row(self, row: int) -> Expr:
+        return ex.compare("eq", ROW, row) if self.team.rows > 1 else ex.TRUE
+
+    def _follow(self, kernel: Kernel, diagonal: Expr) -> None:
+        is_last = ex.every([self._in_row(self.team.rows - 1), ex.compare("eq", THREAD, self.team.threads - 1)])
+        with kernel.code.when(ex.every([is_last, ex.compare("lt", 0, diagonal)])):
+            size = kernel.code.let("behind", diagonal - 1)
+            for group in self.behind:
+                start = ex.ZERO if group.design.anchors[0][0] else kernel.lengths[0] - size
+                fill_cell(kernel, kernel.cell([(start, size)]), [group], [])
+
+    def _clear_rings(self, kernel: Kernel, shared: Area) -> tuple[str, ...]:
+        """Stencils can then read rows that do not exist yet. What they read past such a row's end is blank too."""
+        stencils = [(each.reads[0].table, each.stencil) for each in self.plan.rules.productions() if each.stencil]
+        blank = []
+        for name in dict.fromkeys(name for name, _ in stencils):
+            region, asked = shared.regions.get(name), {stencil.sizes for table, stencil in stencils if table == name}
+            if (
+                region
+                and region.depth
+                and asked == {(region.design.low, math.inf)}
+                and region.depth < region.pitch.data
+            ):
+                first, everyone = ROW * self.team.threads + THREAD, self.team.threads * self.team.rows
+                with kernel.code.loop("entry", first, region.depth * region.pitch.data, everyone) as entry:
+                    kernel.code.store(kernel.stored[name][0].arrays[0], entry, kernel.numbers[0].none)
+                blank.append(name)
+        if blank:
+            kernel.code.barrier()
+        return tuple(blank)
+
+
+def _reads_only_the_past(group: Group) -> bool:
+    productions = [each for rule in group.rules for each in rule.productions]
+    backs = (each.least_back(read) for each in productions for read in each.reads)
+    return (
+        group.uniform
+        and group.design.low > 0
+        and any(each.loops() for each in productions)
+        and min(backs, default=0) > 1
+    )
+
+
+def _cost(group: Group) -> int:
+    productions = (each for rule in group.rules for each in rule.productions)
+    return sum(each.stencil.back.values.size if each.stencil else _TYPICAL_SWEEP * each.loops() for each in productions)

@@ -1,0 +1,84 @@
+"""One diagonal of few, long inputs on the whole card. The rows of a block divide the loops of its cells."""
+
+from gpukit.adp import _cells as cells
+from gpukit.adp import _expr as ex
+from gpukit.adp._code import INT32, ITEM_BYTES
+from gpukit.adp._expr import Expr
+from gpukit.adp._kernel import Kernel
+from gpukit.adp._lower import Bindings
+from gpukit.adp._numbers import choose
+from gpukit.adp._pieces import MAX_LENGTH
+from gpukit.adp._plan import Group
+from gpukit.adp._real import below
+from gpukit.adp._rules import Rule
+from gpukit.adp._task import Task
+from gpukit.adp._team import BLOCK, BLOCKS, GRID_ROW, ROW, SHARED, THREAD, Team, fill_cell
+
+_DIAGONAL = ex.var("diagonal", 0, 2 * MAX_LENGTH)
+_PARTIAL_BYTES = 8  # of one component
+
+
+def partial_bytes(task: Task, team: Team) -> int:
+    """The shared memory in which the rows hand over their results."""
+    components = max(len(numbers) for _, numbers in task.all_tables().values())
+    return team.threads * team.rows * _PARTIAL_BYTES * components if team.rows > 1 else 0
+
+
+def spread(kernel: Kernel, team: Team, in_registers: list[str]) -> None:
+    code, diagonal = kernel.code, kernel.code.scalar(_DIAGONAL)
+    start = code.let("i", BLOCK * team.threads + THREAD)
+    with kernel.job_scope(GRID_ROW):
+        if team.rows == 1:
+            with cells.diagonal_cells(kernel, diagonal, start, BLOCKS * team.threads) as cell:
+                cells.fill_measures(kernel, cell)
+                fill_cell(kernel, cell, kernel.plan.groups, in_registers)
+            return
+        cell, inside = kernel.cell([(start, diagonal)]), ex.compare("le", start + diagonal, kernel.lengths[0])
+        leads = ex.every([inside, ex.compare("eq", ROW, 0)])
+        with code.when(leads):
+            cells.fill_measures(kernel, cell)
+        for group in kernel.plan.groups:
+            if any(production.loops() for rule in group.rules for production in rule.productions):
+                for rule in group.rules:
+                    _divide(kernel, team, group, rule, cell, inside)
+            else:
+                with code.when(leads):
+                    cells.fill_group(kernel, group, cell, cells.Manner())
+        with code.when(leads):
+            cells.report(kernel, cell)
+
+
+def _divide(kernel: Kernel, team: Team, group: Group, rule: Rule, cell: Bindings, inside: Expr) -> None:
+    code, numbers = kernel.code, cells.components(kernel, rule)
+    needed = code.let("needed", ex.every([inside, cells.is_needed(kernel, group.design, cell)]))
+    best = cells.accumulators(kernel, rule)
+    code.barrier()  # the first row has stored this cell of earlier rules, and read their partial results
+    with code.when(needed), code.when(kernel.lower(group.guard, cell)):
+        manner = cells.Manner(share=(ROW, ex.const(team.rows)))
+        cells.accumulate(kernel, rule, cell, best, manner, ex.conjuncts(group.guard))
+    partials = []
+    for at, (number, value) in enumerate(zip(numbers, best, strict=True)):
+        dtype = "i32" if ITEM_BYTES[number.dtype] < 4 else number.dtype
+        partials.append(code.view("partial", SHARED, at * _PARTIAL_BYTES * team.threads * team.rows, dtype))
+        code.store(partials[-1], ROW * team.threads + THREAD, value)
+    code.barrier()
+    with code.when(ex.every([needed, ex.compare("eq", ROW, 0)])):
+        with code.loop("row", 1, team.rows) as other:
+            pairs = zip(partials, best, strict=True)
+            offered = [
+                array.load(other * team.threads + THREAD, min(own.low, -INT32), own.high) for array, own in pairs
+            ]
+            cells.update(kernel, best, _merge(kernel, rule, best, offered))
+        kernel.write(rule.name, kernel.place(cell), cells.settle(kernel, best))
+
+
+def _merge(kernel: Kernel, rule: Rule, best: list[Expr], offered: list[Expr]) -> list[Expr]:
+    """Between equal scores, the winner is the one that a single thread would have met first."""
+    if not rule.keeps_winner:
+        return choose(kernel.numbers, best, offered)
+    flipped = [False] * len(kernel.numbers) + [longest for _, longest in rule.productions[0].order]
+    wins = ex.FALSE
+    for new, old, flip in reversed(list(zip(offered, best, flipped, strict=True))):
+        ahead, behind = (below(old, new), below(new, old)) if flip else (below(new, old), below(old, new))
+        wins = ex.some([ahead, ex.every([ex.negate(behind), wins])])
+    return [ex.select(wins, new, old) for new, old in zip(offered, best, strict=True)]

@@ -1,0 +1,46 @@
+"""Each kind of generated kernel builds with each NVRTC, for the oldest and the newest card."""
+
+from dataclasses import replace
+
+from gpukit import adp
+from gpukit.adp import _cuda
+from gpukit.adp._numbers import Modular, ladder
+from gpukit.adp._task import Task
+from gpukit.adp._team import Team
+from gpukit.rna._models import choose_model, program
+from tests.adp.examples import Affine, Bonds, affine, complementary, motzkin
+from tests.nvrtc import TARGETS, compile_program, every_compiler
+
+SPREAD = Team("card", 32, rows=32)
+
+
+def task(compiled, rung=0, windows=False, traces=False):
+    plan = compiled._window_plan if windows else compiled._plan
+    return Task(plan, ladder(plan.rules, narrow=True)[rung], compiled._rules if traces else None, traces)
+
+
+@every_compiler
+def test_kernels_compile(version, capability):
+    target = TARGETS[capability]
+    rnafold, pknots = (program(choose_model(name)) for name in ("rnafold", "pknots"))
+    trna = program(choose_model("trna", known=("trna",)))
+    counting, summing = (
+        adp.compile(motzkin(complementary), each) for each in (Bonds() * adp.Count(), adp.Boltzmann(Bonds()))
+    )
+    in_blocks = [
+        (task(rnafold, traces=True), 127),
+        (task(trna, windows=True), 1023),
+        (task(program(choose_model("nussinov")), windows=True), 1023),
+        (task(summing, rung=1), 63),
+        (replace(task(counting), numbers=(task(counting).numbers[0], Modular())), 2000),
+        (task(adp.compile(affine("AC", local=True), Affine([[1, 0], [0, 1]], 1, 1))), 100),
+    ]
+    kernels = [
+        *(_cuda.generate(each, _cuda.block_team(each, longest, target)) for each, longest in in_blocks),
+        _cuda.generate_trace(task(rnafold, traces=True)),
+        _cuda.generate(task(pknots, windows=True), SPREAD),
+        _cuda.generate(task(summing), Team("card", 64)),
+    ]
+    for kernel in kernels:
+        assert kernel.shared_bytes <= target.shared_bytes
+        assert compile_program(kernel.program, version, capability)
