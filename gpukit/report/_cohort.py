@@ -37,6 +37,7 @@ def write_cohort_report(
         page,
         data,
         samples=samples,
+        caveats=_samples_by_caveat(samples),
         contigs=header.contigs,
         headline=headline(counts.total()),
         kinds=kinds_listed(counts),
@@ -44,6 +45,14 @@ def write_cohort_report(
         filtered=len(events) - counts.total(),
         provenance=trace(config, log_folders),
     )
+
+
+def _samples_by_caveat(samples: list[Overview]) -> dict[str, list[str]]:
+    names = defaultdict[str, list[str]](list)
+    for sample in samples:
+        for caveat in sample.caveats:
+            names[caveat].append(sample.sample)
+    return names
 
 
 def _matrix(samples: list[Overview], vcf: Path) -> tuple[list[dict[str, Any]], list[Cell]]:

@@ -28,6 +28,7 @@ class Overview:
     sample: str
     control: str | None
     verdict: Verdict
+    caveats: list[str]
     counts: dict[str, int]  # of the events that pass, by kind
     events: list[Listing]
     changes: list[Segment]  # gains and losses

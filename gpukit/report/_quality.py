@@ -16,6 +16,7 @@ _DUPLICATES = 0.2, 0.5
 _GC_SPREAD = 2, math.inf  # high relative depth over low; a bias is corrected, so it never makes data poor
 
 _INSERT_BARS = 60
+_NO_PAIRS = "Pair evidence was unavailable; calls rest on depth and split reads."
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ def judge(quality: Quality) -> Verdict:
     if quality.warnings:
         return Verdict("limited", "The data are usable, with limits.", checks)
     return Verdict("good", "The data pass every check.", checks)
+
+
+def caveats(quality: Quality, verdict: Verdict) -> list[str]:
+    """What a reader must know of a sample without opening its report."""
+    sentences = quality.warnings or ([] if verdict.grade == "good" else [verdict.text])
+    return sentences if quality.paired or not quality.reads else [*sentences, _NO_PAIRS]
 
 
 def quality_curves(quality: Quality) -> dict[str, Any]:
@@ -89,7 +96,7 @@ def _mapped(quality: Quality) -> Check:
 
 def _insert_size(quality: Quality) -> Check:
     if not quality.paired:
-        return _unmeasured("Insert size", "Pair evidence was unavailable; calls rest on depth and split reads.")
+        return _unmeasured("Insert size", _NO_PAIRS)
     remark = f"Median; the deviation is {quality.insert_deviation:,.0f} bp."
     if quality.insert_median < quality.read_length:
         return Check(

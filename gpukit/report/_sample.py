@@ -14,7 +14,7 @@ from gpukit.report._folds import leading_windows, read_folds
 from gpukit.report._overview import Overview
 from gpukit.report._page import pack, write_page
 from gpukit.report._provenance import trace
-from gpukit.report._quality import judge, quality_curves
+from gpukit.report._quality import caveats, judge, quality_curves
 from gpukit.sv._summary import Summary, load_summary
 
 
@@ -55,7 +55,8 @@ def write_sample_report(
     )
     listings = [list_event(event, contig_index) for event in calls.events]
     changes = [segment for segment in calls.segments if segment.state != "normal"]
-    save(Overview(calls.sample, calls.control, verdict, findings.counts, listings, changes), overview)
+    notes = caveats(calls.quality, verdict)
+    save(Overview(calls.sample, calls.control, verdict, notes, findings.counts, listings, changes), overview)
 
 
 def _genome(calls: Summary, contig_index: Mapping[str, int]) -> dict[str, Any]:

@@ -8,7 +8,6 @@ import numpy as np
 from gpukit.formats._reference import reverse_complement
 from gpukit.formats._store import save
 from gpukit.formats._structures import StructureRow, write_structures
-from gpukit.formats._vcf import Field, Header, Record, write_vcf
 from gpukit.report._cohort import write_cohort_report
 from gpukit.report._sample import write_sample_report
 from gpukit.sv import _summary as summaries
@@ -18,8 +17,12 @@ CONFIG = {"reference": "genome.fa", "annotation": None, "ploidy": 2, "circular":
 FILTERS = {"LowSupport": "Too few fragments", "InControl": "The control has it too"}
 FLANK = 150
 STRUCTURE = "..((((..((((....))))..(((...((((.....))))..)))..)))).....(((((.......)))))." * 4
-_INFO = {"EVENT": Field("1", "String", "")}
-_FORMATS = {"GT": Field("1", "String", ""), "AF": Field("A", "Float", ""), "FT": Field("1", "String", "")}
+_FIELDS = [
+    '##INFO=<ID=EVENT,Number=1,Type=String,Description="">',
+    '##FORMAT=<ID=GT,Number=1,Type=String,Description="">',
+    '##FORMAT=<ID=AF,Number=A,Type=Float,Description="">',
+    '##FORMAT=<ID=FT,Number=1,Type=String,Description="">',
+]
 
 
 def dna(length, seed):
@@ -145,18 +148,22 @@ def write_reports(folder, *samples, rows=fold_rows, config=CONFIG):
 
 
 def _write_cohort(path, samples):
+    lines = [
+        "##fileformat=VCFv4.2",
+        *(f'##contig=<ID={contig.name},length={contig.length},copy_number="2,2">' for contig in samples[0].contigs),
+        *(f'##FILTER=<ID={name},Description="{text}">' for name, text in FILTERS.items()),
+        *_FIELDS,
+        "\t".join(["#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT", *(calls.sample for calls in samples)]),
+    ]
     by_sample = [{found.name: found for found in calls.events} for calls in samples]
-    records = []
     for name in {name: None for events in by_sample for name in events}:
         own = [events.get(name) for events in by_sample]
         best = min(filter(None, own), key=lambda found: len(found.filters))
-        values = [
-            {"GT": found.genotype, "AF": found.allele_fraction, "FT": ";".join(found.filters) or "PASS"}
-            if found
-            else {"GT": "0/0", "AF": 0.0, "FT": None}
-            for found in own
-        ]
-        record = Record(best.contig, best.start, name, "N", "<DEL>", 1, best.filters, {"EVENT": name}, values)
-        records += [record] * (2 if best.kind == "BND" else 1)
-    contigs = {contig.name: contig.length for contig in samples[0].contigs}
-    write_vcf(path, Header("test", contigs, {}, FILTERS, _INFO, _FORMATS, [calls.sample for calls in samples]), records)
+        cells = [f"{found.genotype}:{found.allele_fraction}:{_status(found)}" if found else "0/0:0:." for found in own]
+        columns = best.contig, best.start, name, "N", "<DEL>", 1, _status(best), f"EVENT={name}", "GT:AF:FT", *cells
+        lines += ["\t".join(map(str, columns))] * (2 if best.kind == "BND" else 1)
+    path.write_text("\n".join(lines) + "\n", "utf-8")
+
+
+def _status(found):
+    return ";".join(found.filters) or "PASS"

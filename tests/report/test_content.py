@@ -69,8 +69,10 @@ def test_verdict_is_the_worst_check(changes, grade, named):
 
 def test_single_end_reads_are_said_to_lack_pair_evidence(tmp_path):
     single = quality(paired=False, insert_median=0, insert_deviation=0.0, insert_counts=np.zeros(0, np.int64))
-    for page, said in zip(write_reports(tmp_path, summary(quality=single)), (True, False), strict=True):
-        assert ("Pair evidence was unavailable" in text_of(page)) == said
+    single_page, paired_page, cohort = write_reports(tmp_path, summary("one", quality=single), summary("two"))
+    assert "Pair evidence was unavailable" in text_of(single_page)
+    assert "Pair evidence" not in text_of(paired_page)
+    assert "one : Pair evidence was unavailable" in text_of(cohort)
 
 
 def test_numeric_sample_names_keep_their_spelling(tmp_path):
@@ -98,7 +100,7 @@ def test_an_empty_result_says_why_once(tmp_path, changes, why):
 def test_contigs_off_their_ploidy_are_named(tmp_path):
     contigs = [Contig("chr1", 50_000, False, 2, 30, 2.04), Contig("chr2", 30_000, True, 2, 45, 3.01)]
     text = text_of(write_reports(tmp_path, dataclasses.replace(summary(), contigs=contigs))[0])
-    assert "Whole contigs off their ploidy: chr2 (3.0 copies)." in text
+    assert "differs from the ploidy on chr2 (3.0 copies)." in text
 
 
 def test_stages_add_up_their_finished_jobs(tmp_path):
