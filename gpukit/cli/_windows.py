@@ -1,7 +1,6 @@
 """`gpukit windows`: a table of statistics in windows along each contig."""
 
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,8 +10,6 @@ from gpukit._errors import InputError
 from gpukit.cli._counting import CountOption, ExcludeFlagsOption, IncludeFlagsOption, MinMapqOption, ReferenceOption
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
 from gpukit.reads._counting import Counting
-
-_ROWS = 1 << 15  # that a thread turns into text at a time
 
 
 def run(
@@ -38,37 +35,37 @@ def run(
     output: OutputOption = None,
 ) -> None:
     """Statistics of depth, or of a track's values, in sliding windows. Each contig's last window is clipped."""
-    from gpukit.device._threads import map_threads
-    from gpukit.formats._atomic import open_output
-    from gpukit.formats._rows import format_rows
+    from gpukit.formats._bigwig import is_bigwig_name
     from gpukit.reads._signal import open_signal
     from gpukit.windows import rolling_stream
+    from gpukit.windows._table import titles, write_table
 
+    if output and is_bigwig_name(output):
+        raise InputError(f"{output}: the windows are a table, which bigWig cannot hold. Name a text file.")
+    if output and output.is_file() and output.resolve() in {file.resolve() for file in (path, reference) if file}:
+        raise InputError(f"{output}: is an input, which the output would replace. Name another file.")
     names = list(dict.fromkeys(name.lower() for name in _listed(stat or ["mean"])))
-    edges = None if bins is None else _listed([bins])
-    with open_signal(path, reference, threads, Counting(count, min_mapq, exclude_flags, include_flags)) as signal:
-        contigs = signal.contigs
-        with open_output(output) as file, progress("Windows", contigs.size) as advance:
+    edges = _listed([bins or ""])
+    counting = Counting(count, min_mapq, exclude_flags, include_flags)
+    with open_signal(path, reference, threads, counting) as signal, progress("windows", signal.contigs.size) as advance:
 
-            def values() -> Iterator[Any]:
-                for chunk in signal.chunks:
-                    yield chunk.values
-                    advance(len(chunk.values))
+        def values() -> Iterator[Any]:
+            for chunk in signal.chunks:
+                yield chunk.values
+                advance(len(chunk.values))
 
-            batches = rolling_stream(
-                values(),
-                size,
-                size if step is None else step,
-                names,
-                device,
-                offsets=contigs.offsets,
-                clip=True,
-                bins=None if edges is None else _numbers(edges),
-                threads=threads,
-            )
-            file.write(_header(names, edges or []))
-            parts = _parts(batches)
-            file.writelines(map_threads(lambda part: format_rows(contigs, *part[:3], part[3:]), parts, threads))
+        batches = rolling_stream(
+            values(),
+            size,
+            size if step is None else step,
+            names,
+            device,
+            offsets=signal.contigs.offsets,
+            clip=True,
+            bins=None if bins is None else _numbers(edges),
+            threads=threads,
+        )
+        write_table(output, signal.contigs, titles(names, edges), batches, threads)
 
 
 def _listed(texts: list[str]) -> list[str]:
@@ -80,18 +77,3 @@ def _numbers(edges: list[str]) -> list[float]:
         return list(map(float, edges))
     except ValueError:
         raise InputError(f"--bins must be numbers with commas between, not {','.join(edges)!r}.") from None
-
-
-def _header(names: list[str], edges: list[str]) -> bytes:
-    titles = ["contig", "start", "end"]
-    for name in names:
-        titles += [f"histogram:{low}:{high}" for low, high in pairwise(edges)] if name == "histogram" else [name]
-    return ("\t".join(titles) + "\n").encode()
-
-
-def _parts(batches: Iterable[tuple[Any, dict[str, Any]]]) -> Iterator[list[Any]]:
-    """All columns of a few rows at a time."""
-    for bounds, results in batches:
-        columns = [*bounds, *(column for result in results.values() for column in result.reshape(len(result), -1).T)]
-        for first in range(0, len(bounds.start), _ROWS):
-            yield [column[first : first + _ROWS] for column in columns]

@@ -27,7 +27,7 @@ def run_on_cpu(
     values: Array, layout: Layout, request: Request, outputs: Mapping[Statistic, Array], threads: int | None
 ) -> None:
     def run(piece: Piece) -> None:
-        part = np.require(values[piece.values], values.dtype.newbyteorder("="), "CA")
+        part = np.require(values[piece.values], values.dtype.newbyteorder("="), ["C", "A"])
         compute(CpuBackend(), part, piece.layout, request, {key: out[piece.windows] for key, out in outputs.items()})
 
     lean = request.kinds.isdisjoint(set(RANKED).difference(QUANTILES) if is_narrow(values.dtype) else RANKED)
@@ -38,7 +38,7 @@ def run_on_cpu(
 
 
 class CpuBackend:
-    xp = np
+    xp: Any = np
 
     def moments(self, values: Array, layout: Layout, counts: Array | None, outputs: Mapping[str, Array]) -> None:
         spread, floating = "var" in outputs or "std" in outputs, values.dtype.kind == "f"

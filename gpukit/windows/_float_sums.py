@@ -15,9 +15,10 @@ from gpukit.windows._intrinsics import LANES, add_in_any_order, borrowing, fma, 
 BLOCK = 512  # windows between the pass that adds and the pass that divides
 
 Array = Any
+Windows = tuple[tuple[Array, Array, Array], int, int, Array]  # runs, size, step and counts
 
 
-def sum_in_floats(values: Array, bits: tuple[int, int], windows: Any, whole_sums: Array, outputs: Any) -> bool:
+def sum_in_floats(values: Array, bits: tuple[int, int], windows: Windows, whole_sums: Array, outputs: Any) -> bool:
     """Fill the outputs, unless values that occupy this range of `bits` are too long. See `_sums.moments`."""
     (lowest, highest), spread = bits, len(outputs[2]) or len(outputs[3])
     width, growth = highest - lowest, windows[1].bit_length() + 1

@@ -31,7 +31,7 @@ def _next_code(words: Array, base: int, code: int) -> int:
     node = (node & ~63) + trailing_zeros(words[node >> 6] & (-2 << (node & 63)))
     while node < base:
         node = (node << 6) + trailing_zeros(words[node])
-    return node - base
+    return int(node - base)
 
 
 @borrowing
@@ -42,7 +42,7 @@ def _previous_code(words: Array, base: int, code: int) -> int:
     node = (node | 63) - leading_zeros(words[node >> 6] & ~(-1 << (node & 63)))
     while node < base:
         node = (node << 6) + 63 - leading_zeros(words[node])
-    return node - base
+    return int(node - base)
 
 
 @borrowing

@@ -40,7 +40,7 @@ def _bit_range(patterns: Array) -> tuple[float, float]:
         bits = patterns[index] & (2**63 - 1)
         rest = bits & (bits - 1) if bits & (2**52 - 1) else 0
         last_bit = np.float64(np.int64(bits).view(np.float64) - np.int64(rest).view(np.float64)).view(np.int64)
-        lowest, highest = min(lowest, last_bit if bits else 2**63 - 1), max(highest, bits)
+        lowest, highest = min(lowest, int(last_bit) if bits else 2**63 - 1), max(highest, bits)
     return np.int64(lowest).view(np.float64), np.int64(highest).view(np.float64)
 
 
@@ -49,7 +49,7 @@ def _term(value: Any, unit: int, zero: Wide) -> Wide:
     raise NotImplementedError
 
 
-@overload(_term, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(_term, jit_options={"forceinline": True})
 def _term_by_type(value, unit, zero):  # type: ignore[no-untyped-def]
     def of_integer(value, unit, zero):  # type: ignore[no-untyped-def]
         return widen(value, 0, zero)

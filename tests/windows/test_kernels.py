@@ -31,4 +31,6 @@ def test_every_tile_fits_shared_memory(target):
         for size in (1, 200, 3000, 10_000, 2**30):
             for step in (*range(1, 70), 200, 512, 1024):
                 chosen = plan(totals, size, step, target)
-                assert chosen.shared_bytes + _programs.static_shared_bytes(totals, chosen.threads) <= target.shared_bytes
+                assert (
+                    chosen.shared_bytes + _programs.static_shared_bytes(totals, chosen.threads) <= target.shared_bytes
+                )

@@ -85,6 +85,22 @@ def test_subnormal_floats(device, dtype):
     check(values, 5, 1, [*MOMENTS, *ORDERED, "above:0"], device)
 
 
+@pytest.mark.parametrize("bits", [*range(20, 28), *range(44, 50), 53])
+def test_integers_at_the_edge_of_each_shortcut(device, bits):
+    random = np.random.default_rng(bits)
+    values = random.choice([-1, 1, 1], 130) * (2**bits - random.integers(1, 4, 130))
+    values[:70] = abs(values[:70])
+    check(values.astype(np.int32 if bits < 32 else np.int64), 63, 1, MOMENTS, device)
+    check(values, 63, 1, ["sum", "mean"], device)
+
+
+@pytest.mark.parametrize("spread", range(34, 44))
+def test_floats_at_the_edge_of_two_parts(device, spread):
+    values = 1 - np.random.default_rng(spread).random(200) / 1000
+    values[::40] /= 2**spread
+    check(values, 63, 1, ["sum", "mean"], device)
+
+
 def test_float_sums_do_not_drift(device):
     values = np.random.default_rng(4).random(20_000)
     values[100] = 1e15
@@ -113,6 +129,17 @@ def test_long_arrays(device, size, step, top):
         assert_allclose([results[name][row] for name in names], [oracle.statistic(n, window) for n in names], 1e-12)
     on_cpu = rolling(values, size, step, names, "cpu", offsets=offsets, clip=True)
     assert all(results[name].tobytes() == on_cpu[name].tobytes() for name in names)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+@pytest.mark.parametrize(("size", "step"), [(8, 1), (9, 1), (64, 1), (200, 1), (700, 1), (200, 3), (33, 40)])
+def test_every_window_across_blocks(device, dtype, size, step):
+    values = np.random.default_rng(size).normal(0, 30, 3000).cumsum().astype(dtype)
+    names, offsets = ["mean", "std", "min", "max", "median"], [0, 1777, 3000]
+    results = rolling(values, size, step, names, device, offsets=offsets)
+    windows = np.stack(oracle.windows(values, size, step, offsets))
+    for name in names:
+        assert_allclose(results[name], getattr(np, name)(windows, axis=1), 1e-12, 1e-12, err_msg=name)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
