@@ -21,7 +21,8 @@ extern "C" __global__ void bit_range(const Value* values, i64 length, i32* range
         int exponent = 0;
         Value value = values[at];
         u64 size = FLOATING ? decoded(value, exponent) : value < 0 ? -u64(value) : u64(value);
-        if (size) negated_lowest = max(negated_lowest, -exponent), highest = max(highest, exponent + 64 - __clzll(size));
+        if (!size) continue;
+        negated_lowest = max(negated_lowest, -exponent), highest = max(highest, exponent + 64 - __clzll(size));
     }
     if (negated_lowest > range[0]) atomicMax(range, negated_lowest);
     if (highest > range[1]) atomicMax(range + 1, highest);

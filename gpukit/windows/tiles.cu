@@ -52,7 +52,8 @@ DEVICE Total pane_total(const Value* cell, i32 begin, i32 end, i32 lanes, const 
 }
 
 // Values go through a stage behind the panes: all threads read them side by side, then a few add up each cell.
-DEVICE void load_panes(Total* panes, const PanedTile& tile, const Tiling& tiling, i32 step, const Task& task, u32& seen) {
+DEVICE void load_panes(Total* panes, const PanedTile& tile, const Tiling& tiling, i32 step, const Task& task,
+                       u32& seen) {
     Value* stage = (Value*)(panes + THREADS * ITEMS);
     i32 lanes = 1 << tiling.lane_bits;
     Value loaded[LOADS];
