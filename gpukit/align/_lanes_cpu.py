@@ -1,7 +1,7 @@
 """Local scores on the CPU in 16 bits, a sequence in each lane. The twin of `reads.cu` and `scan.cu`.
 
-A score of `NARROW_LIMIT` or more may be too low, and must be computed again in 32 bits. Several rows are filled in one pass
-over the columns, which keeps most cells in registers.
+A score of `NARROW_LIMIT` or more may be too low, and must be computed again in 32 bits. Several rows are filled in one
+pass over the columns, which keeps most cells in registers.
 """
 
 from typing import Any
