@@ -22,6 +22,7 @@ class Field(NamedTuple):
 class Header(NamedTuple):
     source: str
     contigs: Mapping[str, int]
+    copy_numbers: Mapping[str, Sequence[float]]  # of each contig in each sample
     alts: Mapping[str, str]
     filters: Mapping[str, str]
     info: Mapping[str, Field]
@@ -73,7 +74,8 @@ def write_vcf(path: Path | None, header: Header, records: Iterable[Record]) -> N
 def _header_lines(header: Header) -> Iterator[str]:
     yield "##fileformat=VCFv4.2"
     yield f"##source={header.source}"
-    yield from (f"##contig=<ID={name},length={length}>" for name, length in header.contigs.items())
+    for name, length in header.contigs.items():
+        yield f'##contig=<ID={name},length={length},copy_number="{",".join(map(_text, header.copy_numbers[name]))}">'
     for kind, texts in (("ALT", header.alts), ("FILTER", header.filters)):
         yield from (f'##{kind}=<ID={name},Description="{text}">' for name, text in texts.items())
     for kind, fields in (("INFO", header.info), ("FORMAT", header.formats)):

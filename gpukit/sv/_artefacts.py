@@ -17,7 +17,7 @@ def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
     at_site = event.kind == "INS" and len(event.sides) == 2
     flanks = [flank for junction in junctions for flank in junction.flanks[: 1 if at_site else 2]]
     limit = _DIVERGED + 2 * library.edit_rate
-    if counts.keeps_reference and len(event.sides) == 1 and counts.fraction > 0.8:
+    if counts.keeps_reference and len(event.sides) == 1 and (counts.fraction > 0.6 or event.kind == "INS"):
         return any(_differs(flank, 3 * limit) for flank in flanks)
     islands = any(junction.flanks[0].island for junction in junctions if at_site or not junction.closed)
     if islands and len(event.sides) == 1:

@@ -44,17 +44,19 @@ def fit_bias(
         return ratio
 
     slope, curve, origin_ratio = np.ones(bins.count, np.float32), np.ones(101, np.float32), 1.0
-    for _ in range(3):
+    sloped = np.flatnonzero([length in _SLOPE_LENGTHS for length in bins.lengths.tolist()]).tolist()
+    # Until the bias is roughly known, a stretch far from the level may owe that to it, and must count.
+    for number, tolerance in enumerate((1.5, 0.6, 0.3, 0.3)):
         ratio = ratios(widths * curve[gc])
-        for contig in np.flatnonzero([length in _SLOPE_LENGTHS for length in bins.lengths.tolist()]).tolist():
+        for contig in sloped if number else ():
             origin, steepness = _replication_slope(ratio[blocks.of_contig(contig)])
             where = bins.of_contig(contig)
             slope[where] = np.exp(steepness * _tent(where.stop - where.start, origin))
             origin_ratio = float(np.exp(steepness)) if contig == bins.lengths.argmax() else origin_ratio
         ratio = ratios(widths * curve[gc] * slope)
         level = normal_level(ratio)
-        normal = usable & (np.abs(_running_median(ratio, 9) / level - 1) < 0.3)[block_of]
-        normal &= ((ratio > 0.25 * level) & (ratio < 2 * level))[block_of]
+        normal = usable & (np.abs(_running_median(ratio, 9) / level - 1) < tolerance)[block_of]
+        normal &= ((ratio > 0.2 * level) & (ratio < (1.7 + tolerance) * level))[block_of]
         bases = np.bincount(gc[normal], (widths * slope)[normal], 101)
         curve = _gc_curve(np.bincount(gc[normal], depth[normal], 101), bases, level, read_length)
     shape = widths * curve[gc] * slope

@@ -1,5 +1,6 @@
 """Judging events: how each sample bears one out, and the filters."""
 
+import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,10 +79,8 @@ class Judge:
         events = Merger(self.genome, sample.supports, library, model, self.settings).events(sample.junctions)
         calls = [self._call(event, sample) for event in events]
         passed = sorted((call for call in calls if not call.filters), key=lambda call: _rank(call, sample))
-        for call, beaten in zip(
-            passed, superseded((call.event for call in passed), self.genome, library.reach), strict=True
-        ):
-            call.filters.extend(["Superseded"] * beaten)
+        for call in itertools.compress(passed, superseded([call.event for call in passed], self.genome, library.reach)):
+            call.filters.append("Superseded")
         sure = [call.event for call in calls if not call.filters]
         calls += [
             self._call(event, sample) for event in depth_events(sample.copy_number.stretches, sure, model, self.genome)
@@ -125,7 +124,8 @@ class Judge:
         placed = counts.split >= min(2, self.settings.min_support) and any(
             junction.second and not junction.uncertainty for junction in junctions
         )
-        weak = counts.split + counts.pairs < self.settings.min_support * (1 if placed else 2)
+        depth_agrees = Call(event, finding, []).depth_agrees
+        weak = counts.split + counts.pairs + depth_agrees < self.settings.min_support * (1 if placed else 2)
         if junctions[0].inferred:
             weak = not sample.supports[event.sides[0].key].by_length.variant
         fails = {
@@ -135,8 +135,7 @@ class Judge:
             "OneSided": lone,
             "Repeat": unplaced and not lone,
             "Paralogue": is_paralogue(event, counts, library),
-            "Inconsistent": not Call(event, finding, []).depth_agrees
-            and is_inconsistent(event, counts, sample.supports, library),
+            "Inconsistent": not depth_agrees and is_inconsistent(event, counts, sample.supports, library),
         }
         return [name for name, failed in fails.items() if failed]
 

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import IO, Any, ClassVar, NamedTuple
@@ -25,8 +26,11 @@ from gpukit.windows import Bounds, rolling_stream
 
 LEAST_DEPTH = 0.5  # below this, depth says nothing about copy number
 _CHUNK = 1 << 22
+_SPAN_SIGMAS = 4.5
 _MANY_LOSSES = 5
 _TABLE_ROWS = 1 << 16
+
+log = logging.getLogger(__name__)
 
 Columns = dict[str, NDArray[Any]]
 
@@ -47,7 +51,7 @@ class CopyNumber:
     model: DepthModel
     stretches: list[Stretch]
     flagged: list[Run]
-    ratio_window: int  # 0 unless read counts were tested against a control
+    of_contigs: list[float]
 
     @property
     def informative(self) -> bool:
@@ -81,6 +85,8 @@ def measure_copy_number(
     ratio = (
         CountRatio(survey, control, reference.lengths, settings) if control and "ratio" in settings.signals else None
     )
+    if ratio:
+        log.info("read counts against the control: in windows of %d bases", ratio.window)
     signals = _Signals(survey, model, stretches, ratio, ploidies, settings)
 
     runs: list[Run] = []
@@ -95,7 +101,8 @@ def measure_copy_number(
             _write_rows(table, contigs, bounds, columns, threads)
     if table is not None:
         table.write(END_MARKER)
-    return CopyNumber(model, stretches, sorted(_joined(runs)), ratio.window if ratio else 0)
+    of_contigs = [round(model.contig_ratio(contig) * settings.ploidy, 2) for contig in range(len(ploidies))]
+    return CopyNumber(model, stretches, sorted(_joined(runs)), of_contigs)
 
 
 def _segment(model: DepthModel, ploidies: Int64s) -> list[Stretch]:
@@ -171,7 +178,7 @@ class _Signals:
             columns |= {"span": span.round(2), "aberrant_span": aberrant.round(2)}
             normal = self._normal_span * model.levels[contigs]
             flags["span_gap"] = (
-                (usable > 0.99) & (span < normal / 2) & (2 * (np.sqrt(normal) - np.sqrt(span)) >= SIGMAS)
+                (usable > 0.99) & (span < normal / 2) & (2 * (np.sqrt(normal) - np.sqrt(span)) >= _SPAN_SIGMAS)
             )
             flags["aberrant"] = aberrant >= np.maximum(
                 self.settings.min_support, self.settings.min_allele_fraction * (span + aberrant)

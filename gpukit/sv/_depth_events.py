@@ -8,7 +8,10 @@ from gpukit.sv._depth_model import DepthModel
 from gpukit.sv._event import ACROSS_ORIGIN, Event
 from gpukit.sv._gather import Nearby
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome
+from gpukit.sv._repeats import direct_repeats
 from gpukit.sv._segments import SIGMAS, Stretch
+
+_SHORTEST_REPEAT, _LONGEST_REPEAT = 250, 8000
 
 Interval = tuple[int, int]
 
@@ -30,23 +33,30 @@ def depth_events(stretches: list[Stretch], sure: list[Event], model: DepthModel,
                 ratio = model.ratio(stretch.contig, start, end)
                 if ratio is None or ratio.bases <= 2 * blur or ratio.sigmas_from(1) < SIGMAS:
                     continue
-            # The side of an edge that has the more copies is the one that a junction keeps.
-            sides = (RIGHT, LEFT) if stretch.change > 0 else (LEFT, RIGHT)
-            reach = min(blur, (end - start) // 3)
-            (start, start_range), (end, end_range) = (
-                _edge(End(stretch.contig, position, side), reach, breaks, model)
-                for position, side in zip((start, end), sides, strict=True)
-            )
-            yield Event(
-                "DUP" if stretch.change > 0 else "DEL",
-                stretch.contig,
-                start,
-                end,
-                length=end - start,
-                start_range=start_range,
-                end_range=end_range,
-                precise=start_range == end_range == (0, 0),
-            )
+            kind, reach = "DUP" if stretch.change > 0 else "DEL", min(blur, (end - start) // 3)
+            yield _with_edges(Event(kind, stretch.contig, start, end), reach, breaks, genome)
+
+
+def _with_edges(event: Event, blur: int, breaks: Nearby[None], genome: Genome) -> Event:
+    """Moved to junctions at its edges, or else to direct repeats that could have recombined."""
+    # The side of an edge that has the more copies is the one that a junction keeps.
+    sides = (RIGHT, LEFT) if event.kind == "DUP" else (LEFT, RIGHT)
+    start, start_range = _edge(End(event.contig, event.start, sides[0]), blur, breaks, genome)
+    end, end_range = _edge(End(event.contig, event.end, sides[1]), blur, breaks, genome)
+    if (0, 0) not in (start_range, end_range):
+        near = min(blur + _SHORTEST_REPEAT, _LONGEST_REPEAT)
+        windows = range(start - _LONGEST_REPEAT, start + near), range(end - near, end + _LONGEST_REPEAT)
+        flanking = [
+            repeat
+            for repeat in direct_repeats(genome, event.contig, *windows)
+            if repeat.end - repeat.start >= _SHORTEST_REPEAT
+            if max(abs(repeat.end - start), abs(repeat.start + repeat.period - end)) <= near
+        ]
+        if flanking:
+            start, stop, period = max(flanking, key=lambda repeat: (repeat.end - repeat.start, repeat))
+            end, start_range, end_range = start + period, (0, stop - start), (0, stop - start)
+    precise = start_range == end_range == (0, 0)
+    return Event(event.kind, event.contig, start, end, [], end - start, start_range, end_range, precise)
 
 
 def _changes(event: Event, genome: Genome) -> Iterator[tuple[int, int, int, int]]:
@@ -83,11 +93,11 @@ def _blur(stretch: Stretch, model: DepthModel) -> int:
     return int(min(4 * BIN + 20 * BIN * (4 * noise / abs(stretch.ratio - 1)) ** 2, 50_000))
 
 
-def _edge(place: End, blur: int, breaks: Nearby[None], model: DepthModel) -> tuple[int, Interval]:
+def _edge(place: End, blur: int, breaks: Nearby[None], genome: Genome) -> tuple[int, Interval]:
     """An edge's position and range: those of a junction there, if there is one."""
-    if place.position in (0, model.lengths[place.contig]):
+    if place.position in (0, genome.length(place.contig)):
         return place.position, (0, 0)
     near = [other.position for other, _ in breaks.around(place, blur)]
     if near:
         return min(near, key=lambda position: (abs(position - place.position), position)), (0, 0)
-    return place.position, (-min(blur, place.position), min(blur, int(model.lengths[place.contig]) - place.position))
+    return place.position, (-min(blur, place.position), min(blur, genome.length(place.contig) - place.position))

@@ -15,7 +15,9 @@ from gpukit.sv._settings import Settings
 from gpukit.sv._survey import Survey
 from gpukit.sv._words import Int64s
 
-_OWN_LEVEL = 2.5  # a contig this far above the genome is an organelle or a plasmid, not an aneuploid chromosome
+# A contig this far above the genome is an organelle or a plasmid, not an aneuploid chromosome: a short one, and any.
+_OWN_LEVEL, _MOST_CHROMOSOMES = 2.5, 6
+_SHORTEST_CHROMOSOME = 150_000
 _FEWEST_BLOCKS = 16
 
 
@@ -106,7 +108,8 @@ def fit_depth(survey: Survey, reference: Reference, settings: Settings) -> Depth
     ratios = observed_blocks / np.where(expected_blocks > 0, expected_blocks, np.nan)
     for contig, name in enumerate(reference.names):
         own = ratios[blocks.of_contig(contig)]
-        if name in settings.circular or np.count_nonzero(own > _OWN_LEVEL) > np.isfinite(own).sum() / 2:
+        least = _OWN_LEVEL if bins.lengths[contig] < _SHORTEST_CHROMOSOME else _MOST_CHROMOSOMES
+        if name in settings.circular or np.count_nonzero(own > least) > np.isfinite(own).sum() / 2:
             level = normal_level(own)
             # A circle that is all but gone is a loss, not a level.
             if level > _OWN_LEVEL or (np.count_nonzero(own > 0.1) > np.isfinite(own).sum() / 4 and len(levels) > 1):

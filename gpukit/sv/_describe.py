@@ -73,13 +73,10 @@ class Describer:
         normal = (model.levels * settings.ploidy).tolist()
         depths = np.add.reduceat(model.observed, model.bins.first[:-1], dtype=np.float64) / reference.lengths
         contigs = [
-            Contig(
-                name, length, index in self.genome.circular, settings.ploidy_of(name), depth, copies * settings.ploidy
+            Contig(name, length, name in settings.circular, settings.ploidy_of(name), depth, copies)
+            for name, length, depth, copies in zip(
+                names, reference.lengths.tolist(), depths.tolist(), copy_number.of_contigs, strict=True
             )
-            for index, (name, length, depth) in enumerate(
-                zip(names, reference.lengths.tolist(), depths.tolist(), strict=True)
-            )
-            for copies in [model.contig_ratio(index)]
         ]
         flagged = [
             Flagged(names[contig], start, end, kind, (ratio.value if ratio else 1) * normal[contig])

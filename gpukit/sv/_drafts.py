@@ -20,6 +20,7 @@ _SHORTEST_ANCHOR = 30
 _LOCAL_WORD = 10
 _FLANK = 120
 _MOST_COPIES = 50
+_UNEVEN = 8
 
 Block = list[Piece]  # pieces that only small indels part
 
@@ -42,7 +43,7 @@ class _Reading:
     """An assembly, read in one direction."""
 
     bases: bytes
-    solid: list[int]  # see `Assembly`
+    depth: Int64s
     pieces: Pieces
     blocks: list[Block]
     fragments: int
@@ -52,8 +53,8 @@ class _Reading:
     def mirror(self) -> "_Reading":
         length = len(self.bases)
         blocks = [[piece.flipped(length) for piece in block[::-1]] for block in self.blocks[::-1]]
-        bases, solid = reverse_complement(self.bases), [length - edge for edge in self.solid[::-1]]
-        return replace(self, bases=bases, solid=solid, pieces=self.pieces.flipped(), blocks=blocks)
+        bases, depth = reverse_complement(self.bases), self.depth[::-1]
+        return replace(self, bases=bases, depth=depth, pieces=self.pieces.flipped(), blocks=blocks)
 
     def mirrored(self, block: int) -> int:
         return len(self.blocks) - 1 - block
@@ -64,7 +65,9 @@ class _Reading:
         rivals = self.pieces.rivals(block[0])[:_MOST_COPIES]
         differences = sum(int((self.pieces.scores_of(piece) < 0).sum()) for piece in block)
         differences += sum(1 + (after.start - before.end) // 4 for before, after in itertools.pairwise(block))
-        island = min(self.solid[1] - block[-1].end, self.genome.room(block[-1].exit())) > _SHORTEST_TAIL
+        # What few reads agree on may be one chimera.
+        solid = np.count_nonzero(self.depth[block[-1].end :] >= max(self.depth.max() / _UNEVEN, 3))
+        island = min(int(solid), self.genome.room(block[-1].exit())) > _SHORTEST_TAIL
         copies = [other.entry(block[0].start) for _, other in rivals]
         flank = Flank(block[0].entry(), block[-1].end - block[0].start, differences, island, copies)
         return flank, bool(rivals) and rivals[0][0] < 5
@@ -115,7 +118,7 @@ class _Reading:
 
 def draft_junctions(assembly: Assembly, far: Int64s, genome: Genome, library: Library, min_size: int) -> list[Draft]:
     """`far` holds the assembly's matches in the whole genome. Those near its locus are sought with shorter words."""
-    contig, position, bases, *solid, fragments = assembly
+    contig, position, bases, depth, fragments = assembly
     reach = 2 * library.reach + 500
     start = max(position - reach, 0)
     window = Packed.of([genome.reference.fetch(contig, start, position + reach)])
@@ -126,7 +129,7 @@ def draft_junctions(assembly: Assembly, far: Int64s, genome: Genome, library: Li
     seeded = [piece for piece in chain if piece.is_near(contig, position, SAME_SITE)]
     if sum(piece.end - piece.start for piece in seeded) < min(_SHORTEST_ANCHOR, library.read_length // 2):
         return []  # the reads belong elsewhere
-    reading = _Reading(bases, solid, pieces, _blocks(chain, min_size), fragments, genome)
+    reading = _Reading(bases, depth, pieces, _blocks(chain, min_size), fragments, genome)
     if max(seeded, key=lambda piece: piece.end - piece.start).strand < 0:
         reading = reading.mirror
     blocks, mirror = reading.blocks, reading.mirror
@@ -148,7 +151,10 @@ def draft_junctions(assembly: Assembly, far: Int64s, genome: Genome, library: Li
             and between[0][0].strand < 0
             and between[0][0].is_near(contig, first.exit().position, SAME_SITE)
         )
-        if between and (inverted or not back or (len(between) == 1 and reading.is_terminal_repeat(here + 1))):
+        # If far fewer reads lead back than away, the two junctions are of different molecules.
+        fewer, more = sorted(reading.depth[[first.end - 1, second.start]])
+        apart = not back or more > _UNEVEN * fewer or (len(between) == 1 and reading.is_terminal_repeat(here + 1))
+        if between and (inverted or apart):
             drafts += [*reading.go_away(here), *mirror.go_away(reading.mirrored(there))]
         else:
             copied = len(between) == 1 and between[0][-1].end - between[0][0].start >= 0.8 * (second.start - first.end)

@@ -229,11 +229,20 @@ class Merger:
         return ratio.sigmas_from(1)
 
     def _depth_disagrees(self, event: Event) -> bool:
-        ratio = self.model.ratio(event.contig, event.start, event.end)
-        if ratio is None or event.end - event.start < 2 * self.library.reach:
-            return False
+        """With the normal level and with that on either side, since the event may lie within a larger one."""
+        ratio, size = self.model.ratio(event.contig, event.start, event.end), event.end - event.start
         change = count_alleles(event, self.supports, self.library).fraction * (1 if event.kind == "DUP" else -1)
-        return change != 0 and (ratio.value - 1) / change < 0.3 and ratio.sigmas_from(1 + change) > SIGMAS
+        if ratio is None or not change or size < 2 * self.library.reach:
+            return False
+        beside = (self.model.ratio(event.contig, at, at + size) for at in (event.start - size, event.end))
+        levels = [
+            1.0,
+            *(flank.value for flank in beside if flank and flank.value > 0 and flank.sigmas_from(1) > SIGMAS),
+        ]
+        return all(
+            (ratio.value / level - 1) / change < 0.3 and ratio.sigmas_from(level * (1 + change)) > SIGMAS
+            for level in levels
+        )
 
     def _loses_origin(self, event: Event) -> bool:
         """On a circle, the junction of a duplication is also that of a deletion of all the rest."""

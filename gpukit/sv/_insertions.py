@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import replace
 
+import numpy as np
+
 from gpukit.formats._reference import reverse_complement
 from gpukit.sv._event import Event, Side, Source
 from gpukit.sv._junction import LEFT, RETROTRANSPOSONS, RIGHT, TERMINAL_REPEATS, End, Genome, Junction
@@ -71,10 +73,9 @@ def find_source(left: Side, right: Side, shortest: int, fragment: int) -> Source
     length = min(lengths)
     if length in TERMINAL_REPEATS and length + 50 > fragment:
         # No fragment reaches past a terminal repeat. If these come in pairs at one distance, so does the new copy.
-        whole = [own for own in lengths if own in RETROTRANSPOSONS]
-        commonest = max(whole, key=lambda own: (sum(abs(own - other) <= own / 50 for other in whole), -own), default=0)
-        pairs = sum(abs(commonest - other) <= commonest / 50 for other in whole)
-        length = commonest if pairs >= 3 or 4 * pairs >= len(lengths) else length
+        whole = np.array(sorted(own for own in lengths if own in RETROTRANSPOSONS))
+        pairs = whole.searchsorted(1.02 * whole, "right") - np.arange(len(whole))
+        length = int(next(iter(whole[pairs >= min(3, len(lengths) / 4)]), length))
     alike = [item for item, own in zip(found, lengths, strict=True) if 0.98 * length <= own <= 1.2 * length]
     return min(alike)[1]._replace(copies=len(alike))
 

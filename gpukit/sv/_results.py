@@ -41,7 +41,7 @@ class Results:
             for name, call in self._calls(sample)
             for record in self._speller.records(name, call, [(call.finding, call.filters)])
         )
-        write_vcf(path, self._speller.header([sample]), self._speller.in_order(records))
+        write_vcf(path, self._speller.header([self._samples[sample]]), self._speller.in_order(records))
 
     def write_bedpe(self, sample: str, path: Path) -> None:
         rows = (row for name, call in self._calls(sample) for row in self._speller.rows(name, call))
@@ -56,7 +56,7 @@ class Results:
                 for call in [shared.calls.get(sample.name)]
             ]
             records += self._speller.records(name, shared.best, columns)
-        write_vcf(path, self._speller.header(list(self._samples)), self._speller.in_order(records))
+        write_vcf(path, self._speller.header(list(self._samples.values())), self._speller.in_order(records))
 
     def summary(self, sample: str) -> Summary:
         own = self._samples[sample]

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from gpukit.device._jit import jit
 from gpukit.sv._bins import BIN, Floats
 from gpukit.sv._depth_model import DepthModel, Ratio
+from gpukit.sv._words import Int64s
 
 SIGMAS = 5.5  # two stretches differ if they are this many standard deviations apart
+_STRAY_GAP = 8
 _LEVELS = np.array([0.03, 0.25, 0.5, 0.67, 0.75, 1, 1.25, 1.33, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 11, 16, 25, 50, 100, 300])
 
 
@@ -48,13 +50,23 @@ def segment(model: DepthModel, contig: int, ploidy: int) -> list[Stretch]:
         start = stretches[-1].end if stretches else 0
         end = length if last == len(usable) else int(usable[last]) * BIN
         # Bins that say nothing go to the normal side, so that a repeat next to a loss is not called lost.
+        low, high = _without_strays(usable[firsts[piece] : last])
         if change and last < len(usable):
-            end = int(usable[last - 1] + 1) * BIN
+            end = high * BIN
         if change and stretches and not stretches[-1].change:
-            start = int(usable[firsts[piece]]) * BIN
+            start = low * BIN
             stretches[-1] = stretches[-1]._replace(end=start)
         stretches.append(Stretch(contig, start, end, ratio.value, change))
     return stretches
+
+
+def _without_strays(bins: Int64s) -> tuple[int, int]:
+    """The range of a stretch's usable bins, less a few at either end that a long repeat parts from the rest."""
+    gaps, before = np.diff(bins) - 1, np.arange(1, len(bins))
+    fewer = np.minimum(before, len(bins) - before)
+    cuts = before[(gaps > _STRAY_GAP * fewer) & (len(bins) > _STRAY_GAP * fewer)]
+    first, last = cuts[2 * cuts < len(bins)].max(initial=0), cuts[2 * cuts > len(bins)].min(initial=len(bins))
+    return int(bins[first]), int(bins[last - 1]) + 1
 
 
 def _change(ratio: Ratio, ploidy: int) -> int:

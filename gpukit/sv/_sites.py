@@ -34,8 +34,7 @@ class Assembly(NamedTuple):
     contig: int
     position: int  # near which the seed was mapped
     bases: bytes
-    solid_start: int  # outside these, few reads agree, and one may be a chimera
-    solid_end: int
+    depth: Int64s  # reads that agree with each base
     fragments: int
 
 
@@ -152,8 +151,7 @@ class Assembler:
                 used.update(itertools.chain(members.tolist(), free[:1]))
                 if fragments >= min(2, len(free)):
                     place = self._genome.end_at(site.offset, RIGHT)
-                    solid = np.flatnonzero(depth >= max(depth.max(initial=0) / 8, 3)).tolist() or [0]
-                    assemblies.append(Assembly(place.contig, place.position, bases, solid[0], solid[-1] + 1, fragments))
+                    assemblies.append(Assembly(place.contig, place.position, bases, depth, fragments))
         return assemblies
 
     def _read_keys(self, rows: Int64s) -> list[int]:

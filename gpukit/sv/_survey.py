@@ -19,7 +19,7 @@ from gpukit.formats._contigs import Chunk
 from gpukit.formats._reference import Reference
 from gpukit.reads._alignments import Alignments, open_alignments
 from gpukit.reads._checks import MAX_READ_LENGTH
-from gpukit.reads._depth import Depth
+from gpukit.reads._depth import Depth, Found
 from gpukit.reads._flags import DUPLICATE, REVERSE, SECONDARY, SUPPLEMENTARY, UNMAPPED
 from gpukit.reads._header import match_reference
 from gpukit.reads._records import Records
@@ -134,15 +134,15 @@ class _Tally:
         )
 
     def _chunks(self, alignments: Alignments, depth: Depth) -> Iterator[Chunk]:
-        for records, (reads, bases) in alignments.scan(self._select):
+        def select(records: Records) -> tuple[Records, Found, tuple[Reads, Bases]]:
+            return records, depth.find(records), select_evidence(records, self._library, self._spans)
+
+        for records, found, (reads, bases) in alignments.scan(select):
             for file, column, kind in zip(self._files, (*reads, bases), (*_COLUMN_TYPES, np.uint8), strict=True):
                 file.write(np.ascontiguousarray(column, kind).data)
             self._count(records)
-            yield from depth.add(records)
+            yield from depth.add(found)
         yield from depth.finish()
-
-    def _select(self, records: Records) -> tuple[Records, tuple[Reads, Bases]]:
-        return records, select_evidence(records, self._library, self._spans)
 
     def _count(self, records: Records) -> None:
         flags = records.flag[records.flag & (SECONDARY | SUPPLEMENTARY) == 0]

@@ -8,7 +8,7 @@ from gpukit.formats._annotation import Genes
 from gpukit.formats._bedpe import Place, Row
 from gpukit.formats._reference import reverse_complement
 from gpukit.formats._vcf import Field, Header, Record, Value, escape
-from gpukit.sv._calls import FILTERS, Call, Finding
+from gpukit.sv._calls import FILTERS, Call, Finding, Sample
 from gpukit.sv._event import ACROSS_ORIGIN, Event
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
 
@@ -31,6 +31,7 @@ _INFO = {
     "SVLEN": Field(".", "Integer", "Length: negative for a deletion, absent for an insertion of unknown length"),
     "SVCLAIM": Field("1", "String", "What shows a DEL or DUP: D for depth, J for a junction, DJ for both"),
     "IMPRECISE": Field("0", "Flag", "No read was found that crosses the break"),
+    "INFERRED": Field("0", "Flag", "Shown by the lengths of fragments, and placed by a direct repeat of the reference"),
     "CIPOS": Field("2", "Integer", "Range of POS; of a precise event, that over which homology lets it slide"),
     "CIEND": Field("2", "Integer", "Range of END"),
     "HOMLEN": Field(".", "Integer", "Length of the homology at the junction"),
@@ -64,10 +65,13 @@ class Speller:
     genome: Genome
     genes: Genes | None
 
-    def header(self, samples: Sequence[str]) -> Header:
-        reference = self.genome.reference
+    def header(self, samples: Sequence[Sample]) -> Header:
+        reference, names = self.genome.reference, [sample.name for sample in samples]
         contigs = dict(zip(reference.names, reference.lengths.tolist(), strict=True))
-        return Header(f"gpukit {gpukit.__version__}", contigs, _ALTS, FILTERS, _INFO, _FORMATS, samples)
+        copies = dict(
+            zip(contigs, zip(*(sample.copy_number.of_contigs for sample in samples), strict=True), strict=True)
+        )
+        return Header(f"gpukit {gpukit.__version__}", contigs, copies, _ALTS, FILTERS, _INFO, _FORMATS, names)
 
     def genes_hit(self, event: Event) -> list[str]:
         if self.genes is None:
@@ -131,6 +135,7 @@ class Speller:
             "END": max(event.end, position),
             "SVLEN": event.length and event.length * (-1 if event.kind == "DEL" else 1),
             "IMPRECISE": not event.precise,
+            "INFERRED": any(side.junction.inferred for side in event.sides),
             "CIPOS": event.start_range,
             "CIEND": event.end_range if event.kind != "INS" else None,
         }

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device._jit import inline, jit
+from gpukit.reads._records import slices
 
 Bases = NDArray[np.uint8]
 Int64s = NDArray[np.int64]
@@ -40,8 +41,7 @@ class Packed(NamedTuple):
         return self.bases[self.offsets[index] : self.offsets[index + 1]].tobytes()
 
     def take(self, rows: Int64s) -> "Packed":
-        starts, ends = self.offsets[rows], self.offsets[rows + 1]
-        return Packed(self.bases[ranges(starts, ends)], borders(ends - starts))
+        return Packed(*slices(self.bases, self.offsets[rows], self.offsets[rows + 1] - self.offsets[rows]))
 
     def both_strands(self) -> "Packed":
         """These, then their reverse complements in the opposite order: i and 2n - 1 - i are one molecule."""

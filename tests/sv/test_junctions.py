@@ -1,0 +1,41 @@
+"""The one spelling of a junction, against the sequence that it stands for."""
+
+from pathlib import Path
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gpukit.formats._reference import Reference
+from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
+from gpukit.sv._settings import Settings
+from tests.sv.simulate import reverse
+
+LENGTH = 40
+# Two letters that complement each other make homology common, on both strands.
+sequences = st.text("AT", min_size=2 * LENGTH, max_size=2 * LENGTH)
+positions, sides = st.integers(10, LENGTH - 10), st.sampled_from([LEFT, RIGHT])
+
+
+def molecule(sequence, junction):
+    def kept(end):
+        contig = sequence[end.contig * LENGTH :][:LENGTH]
+        return contig[: end.position] if end.side == LEFT else reverse(contig[end.position :])
+
+    joined = kept(junction.first) + junction.inserted.decode() + reverse(kept(junction.second))
+    return min(joined, reverse(joined))
+
+
+@settings(max_examples=300)
+@given(sequences, positions, sides, positions, sides, st.text("AT", max_size=4))
+def test_every_spelling_of_a_molecule_is_normalised_alike(sequence, here, side, there, far_side, inserted):
+    bases = np.frombuffer(sequence.encode(), np.uint8)
+    genome = Genome(Reference(Path(), ("a", "b"), np.array([0, LENGTH, 2 * LENGTH]), bases), Settings())
+    junction = Junction(End(0, here, side), End(1, there, far_side), inserted.encode())
+    normal, expected = genome.normalise(junction), molecule(sequence, junction)
+    assert molecule(sequence, normal) == molecule(sequence, normal.flipped()) == expected
+    assert genome.normalise(junction.flipped()) == genome.normalise(normal.flipped()) == normal
+    for shift in range(normal.homology + 1):
+        slid = Junction(normal.first.moved(shift), normal.second.moved(-shift), normal.inserted)
+        assert molecule(sequence, slid) == expected
+        assert genome.normalise(slid) == normal

@@ -1,0 +1,67 @@
+"""Real reads with known variants, and a planted set, judged by the yardstick's scorer."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.sv.simulate import Called, bases, map_reads, write_fasta
+
+
+def score(shared, folder, calls):
+    command = [
+        sys.executable,
+        shared / "tools/sv/score.py",
+        folder / "ref.fa",
+        folder / "truth.vcf",
+        calls.vcf,
+        "--json",
+    ]
+    ignore = ["--ignore", folder / "ignore.bed"] if (folder / "ignore.bed").exists() else []
+    return json.loads(subprocess.run([*command, *ignore], capture_output=True, check=True).stdout)
+
+
+def mapped(folder, scratch, prefix=""):
+    return map_reads(scratch, folder / "ref.fa", sorted(folder.glob(f"{prefix}R?.fastq.gz")), prefix + "reads")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "records"),
+    [
+        ("lambda", {}, 1),
+        ("hcc1954", {}, 4),
+        ("tmv_plasmid", {"circular": ("TMV-plasmid",)}, 4),
+        ("bacterial_is", {}, 1),
+        ("fly_te", {}, 3),
+    ],
+)
+def test_every_event_is_exact_and_no_call_false(shared, tmp_path, name, settings, records):
+    folder = shared / "data/reads" / name
+    control = mapped(folder, tmp_path, "normal_") if (folder / "normal_R1.fastq.gz").exists() else None
+    calls = Called(mapped(folder, tmp_path), folder / "ref.fa", control, **settings)
+    table = score(shared, folder, calls)["ALL"]
+    assert (table["recall"], table["exact"], table["false"], table["extra"]) == (1, 1, 0, 0)
+    assert sum(line.info.get("SVCLAIM") != "D" for line in calls.passed) == records
+    if name == "fly_te":
+        assert [line.info["SOURCE"] for line in calls.passed[:2]] == ["mdg3:2-5519:+", "HMS-Beagle:1-7062:-"]
+
+
+def test_the_yeast_keeps_only_its_amplification(shared, tmp_path):
+    folder = shared / "data/reads/yeast_gap1"
+    calls = Called(mapped(folder, tmp_path), folder / "ref.fa", mapped(folder, tmp_path, "normal_"), ploidy=1)
+    (gain,) = calls.passed
+    assert gain.place == ("DUP", "chrXI", pytest.approx(479_680, abs=300), pytest.approx(641_330, abs=300))
+    assert float(gain.sample["CN"]) == pytest.approx(3, abs=0.2)
+    assert [line.filter for line in calls.lines if line.position == 513_945] == ["InControl"]
+
+
+def test_planted_events_in_a_diploid_with_chimeras(shared, tmp_path):
+    genome = write_fasta(tmp_path / "genome.fa", {"one": bases(1, 250_000), "two": bases(2, 150_000)})
+    options = "--het 0.7 --depth 20 --read-length 100 --gc-bias 4 --chimeras 0.01 --max-size 20000"
+    counts = "CNV=2,DEL=6,DUP=6,INV=6,INS=4,MEI=4,TRA=2"
+    plant = [sys.executable, shared / "tools/sv/plant.py", genome, "--out", tmp_path, "--counts", counts]
+    subprocess.run([*plant, *options.split()], check=True)
+    table = score(shared, tmp_path, Called(mapped(tmp_path, tmp_path), tmp_path / "ref.fa"))
+    assert table["ALL"]["F1"] >= 0.95
+    assert min(table["ALL-CNV"]["near"], table["ALL-CNV"]["typed"]) >= 0.95
