@@ -15,7 +15,7 @@ from gpukit.windows._request import MOMENTS
 FAN_OUT = 512  # as in ranges.cuh
 LOADS = 16
 
-_SHORT_STEP = 7  # up to this, a tile scans single values and skips the windows between
+_LEAST_PANE = 8  # values; for less, a tile scans single values and skips the windows between the steps
 _TILE_VALUES = 1 << 15  # enough to repay a block's start, and few enough to keep all multiprocessors busy to the end
 _HALO_SHARE = 8  # a tile advances by at least this many windows' lengths, if they fit
 _DIRECT_GAP = 4  # a tile reads this many times its own length, rather than have a pyramid built
@@ -70,9 +70,9 @@ def extreme_totals(dtype: np.dtype[Any], largest: bool) -> Totals:
 
 @functools.lru_cache(1024)
 def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
-    if step <= _SHORT_STEP and totals.invertible:
+    cell = step if step >= _LEAST_PANE * _panes_in_cell(size, step) else 1
+    if cell == 1 and totals.invertible:
         return _difference_plan(totals, size, step, target)
-    cell = 1 if step <= _SHORT_STEP else step
     stage_bytes = 0 if cell == 1 else 9 * LOADS * totals.dtype.itemsize // 8  # for each thread, with padding
     shape = _fitted(_pane_shape(totals, size, cell), totals, totals.total_bytes, stage_bytes, target)
     program = _totals_program(totals, "tiles.cu", shape, UNIT_CELLS=int(cell == 1))
@@ -81,7 +81,7 @@ def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
         return Plan(program, "sparse_windows", shape.threads, 0, 0, None, size > min(4 * step, 32 * FAN_OUT))
 
     whole_cells, head = divmod(size, cell)
-    capacity, round_cells = (shape.threads * shape.items - 1) // (2 if head else 1), stage // cell
+    capacity, round_cells = (shape.threads * shape.items - 1) // _panes_in_cell(size, cell), stage // cell
     if cell > 1 and whole_cells <= capacity // 2:
         capacity = min(capacity, max(_TILE_VALUES // cell, (_HALO_SHARE + 1) * whole_cells))
         if capacity - capacity % round_cells >= 4 * whole_cells + 1:
@@ -113,20 +113,26 @@ def _difference_plan(totals: Totals, size: int, step: int, target: Target) -> Pl
 
 
 def _difference_shape(item_bytes: int, size: int) -> _Shape:
+    """These shapes, and those of panes, were the fastest of those tried on Hopper."""
     if item_bytes > 16:
         return _Shape(256, 5, 1)
-    items = 17 if item_bytes <= 12 else 13
-    return _Shape(256, items, 4) if size <= 4096 else _Shape(512, items, 2)
+    if item_bytes == 8:
+        return _Shape(256, 25, 3)
+    items = 17 if item_bytes == 12 else 13
+    return _Shape(256, items, 4) if size <= 1 << 14 else _Shape(512, items, 2)
 
 
 def _pane_shape(totals: Totals, size: int, cell: int) -> _Shape:
     if totals.total_bytes > 16:
         return _Shape(256, 5, 1)
     if cell == 1:
-        return _Shape(256, 17, 4) if size <= 1024 else _Shape(512, 132 // totals.total_bytes | 1, 2)
-    if size // cell <= 256:
-        return _Shape(256, 5, 4)
-    return _Shape(512, 9, 2) if totals.total_bytes <= 8 else _Shape(256, 17, 2)
+        threads, own_bytes, blocks = (256, 132, 4) if size <= 3000 else (512, 196, 2)
+        return _Shape(threads, own_bytes // totals.total_bytes | 1, blocks)
+    return _Shape(256, 5, 4) if size // cell * _panes_in_cell(size, cell) <= 256 else _Shape(512, 9, 2)
+
+
+def _panes_in_cell(size: int, cell: int) -> int:
+    return 2 if size % cell else 1
 
 
 def _fitted(shape: _Shape, totals: Totals, item_bytes: int, stage_bytes: int, target: Target) -> _Shape:

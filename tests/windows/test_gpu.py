@@ -20,7 +20,7 @@ def depths(length, dtype=np.int32):
     ("size", "step"),
     [
         *((size, 1) for size in (1, 17, 18, 35, 1100, 2200, 3360, 4500, 10_000, 13_441, 70_000)),
-        *((200, step) for step in (2, 7, 8, 10, 16, 33, 200, 256, 1024, 1025)),
+        *((200, step) for step in (2, 8, 15, 16, 33, 200, 256, 1024, 1025)),
         *((size, step) for size in (10_000, 90_001) for step in (3, 50, 200, 4100)),
     ],
 )
