@@ -37,13 +37,13 @@ class Merger:
         events += [self._of_one(junction) for junction in junctions if junction.key not in used]
         return [event for event in events if event.length is None or event.length >= self.settings.min_size]
 
-    def _of_two(self, junctions: list[Junction]) -> Iterator[tuple[tuple[int, int], Event]]:
+    def _of_two(self, junctions: list[Junction]) -> Iterator[tuple[tuple[int, ...], Event]]:
         """Each event that two junctions could make, under a rank. Their near ends face each other."""
         sides = [
             side
             for junction in junctions
             if junction.confirmed and self.supports[junction.key].fragments
-            if not (junction.inferred or _is_insertion(junction))
+            if not (junction.inferred or _is_insertion(junction) or self._is_short(junction))
             for side in Side.both(junction)
         ]
         nearby: Nearby[Side] = Nearby()
@@ -54,7 +54,14 @@ class Merger:
                 weak, strong = sorted(self.supports[side.key].fragments for side in (left, right))
                 if left.key != right.key and 20 * weak >= strong and (event := self._pair(left, right)):
                     distance = abs(_gap(left.first, right.first, left.slack + right.slack) or 0)
-                    yield (int(event.kind == "INS" and not event.source) + 2 * (distance > _SITE), -weak), event
+                    yield (
+                        (int(event.kind == "INS" and not event.source) + 2 * (distance > _SITE), -weak, distance),
+                        event,
+                    )
+
+    def _is_short(self, junction: Junction) -> bool:
+        """Whether it is a deletion or duplication that fragments span, and so an event by itself."""
+        return junction.closed and junction.gap is not None and abs(junction.gap) < self.library.reach
 
     def _pair(self, left: Side, right: Side) -> Event | None:
         gap = _gap(left.first, right.first, left.slack + right.slack) or 0
@@ -76,8 +83,6 @@ class Merger:
             or not -(_SITE if left.junction.second or right.junction.second else _SCAR) <= gap <= _SITE
             or 5 * weak < strong
         ):
-            return None
-        if any(abs(side.junction.gap or _SCAR) < _SCAR for side in placed):
             return None
         if any(side.junction.closed and self._is_borne_out(side) for side in (left, right)):
             return None

@@ -63,7 +63,11 @@ def find_source(left: Side, right: Side, shortest: int, fragment: int) -> Source
     shortest = max(shortest, max(assembled, default=0) - 20 - left.slack - right.slack)
     for (rank, one), (other_rank, other) in itertools.product(*(enumerate(far_ends(side)) for side in (left, right))):
         source = _enclosed(one, other, left.junction.homology, right.junction.homology)
-        limit = _LONGEST_COPY if left.junction.closed and right.junction.closed else _LONGEST_ELEMENT
+        limit = (
+            _LONGEST_COPY
+            if left.junction.closed and right.junction.closed and not rank + other_rank
+            else _LONGEST_ELEMENT
+        )
         if source and shortest <= source.end - source.start <= limit:
             found.append((rank + other_rank, source))
     if not found:

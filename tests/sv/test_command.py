@@ -46,8 +46,9 @@ def files(tmp_path_factory):
 
 
 def gff(contig="chr1"):
+    escapes = str.maketrans({";": "%3B", "=": "%3D"})
     rows = [
-        f"{contig}\t.\tgene\t{start + 1}\t{end}\t.\t+\t.\tID=g{start};Name={name.replace(';', '%3B').replace('=', '%3D')}\n"
+        f"{contig}\t.\tgene\t{start + 1}\t{end}\t.\t+\t.\tID=g{start};Name={name.translate(escapes)}\n"
         for name, (start, end) in GENES.items()
     ]
     return (
