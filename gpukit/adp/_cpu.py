@@ -68,7 +68,18 @@ def run(task: Task, launch: Launch) -> Output:
     marks = np.zeros(launch.tape.size if task.traces else 0, np.uint8)
     workspace, kept = _aligned(launch.value(built.work_bytes)), _aligned(launch.value(built.kept.size))
     required = best_sizes if launch.required is None else launch.required
-    arrays = (launch.jobs, launch.tape, required, built.constants, workspace, kept, flags, marks, *scores, best_sizes)
+    arrays: tuple[NDArray[Any], ...] = (
+        launch.jobs,
+        launch.tape,
+        required,
+        built.constants,
+        workspace,
+        kept,
+        flags,
+        marks,
+        *scores,
+        best_sizes,
+    )
     function(*(array.ctypes.data for array in arrays), *launch.scalars().values())
     return Output(flags, scores, best_sizes, marks, kept, built.kept)
 

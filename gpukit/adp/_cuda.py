@@ -1,7 +1,7 @@
 """CUDA kernels. A team of threads fills one input, a diagonal at a time, with a thread for each cell.
 
-A *block* keeps its tables in shared memory as far as they fit. A single *thread* takes an input whose diagonals have one
-cell each. For few, long inputs the team is the whole *card*, and the kernel is launched once for each diagonal.
+A *block* keeps its tables in shared memory as far as they fit. A single *thread* takes an input whose diagonals have
+one cell each. For few, long inputs the team is the whole *card*, and the kernel is launched once for each diagonal.
 """
 
 import functools
@@ -18,6 +18,7 @@ from gpukit.adp._tape import PADDING
 from gpukit.adp._task import Task
 from gpukit.adp._team import BLOCK, BLOCKS, GRID_ROW, ROW, SHARED, THREAD, Team
 from gpukit.adp._traceback import STACK_BYTES, trace
+from gpukit.adp._windows import TILE
 from gpukit.device._cuda import HOPPER, Program, Target
 
 TRACE_THREADS = 64
@@ -38,20 +39,21 @@ def block_team(task: Task, longest: int, target: Target) -> Team:
     """A kernel is specialised for few bounds on the length, since each takes seconds to compile."""
     if task.plan.rules.tracks > 1:
         return Team("block", 128 if longest < 512 else 512)
-    if task.plan.windowed and 255 < longest < 1024:
-        return Team("block", 1024, 1024, target.shared_bytes)
+    if task.plan.windowed and 255 < longest <= TILE:
+        return Team("block", TILE + 1, TILE + 1, target.shared_bytes)
     if longest > 255:
         return Team("block", 512)
     capacity = longest // 64 * 64 + 64
     return Team("block", capacity, capacity, target.shared_bytes, 1 if task.plan.windowed else 3)
 
 
+@functools.lru_cache(maxsize=256)
 def kept_area(task: Task) -> Area:
     return in_memory(task.kept_tables(), vectors=False)
 
 
 def listing(task: Task) -> str:
-    team = Team("thread", 128) if is_serial(task) else block_team(task, 1023 if task.plan.windowed else 127, HOPPER)
+    team = Team("thread", 128) if is_serial(task) else block_team(task, TILE if task.plan.windowed else 127, HOPPER)
     kernels = [generate(task, team), *([generate_trace(task)] if task.traces else [])]
     return _print_c.HELPERS + "".join(each.program.source.removeprefix(_print_c.HELPERS) for each in kernels)
 
@@ -76,7 +78,7 @@ def generate(task: Task, team: Team) -> CudaKernel:
     ]
     tables = {key: table for key, table in tables.items() if key not in in_registers}
     shared = Area({}, ex.ZERO)
-    staged = _NEAR_BYTES + team.capacity + 2 * PADDING if team.capacity and _NEAR_BYTES else 0
+    staged = _NEAR_BYTES + team.capacity + 2 * PADDING if team.capacity else 0
     if team.capacity:
         allowed = {key: table for key, table in tables.items() if overruled.get(str(key)) != "global"}
         shared = in_shared(allowed, team.capacity, team.shared_bytes - staged, triangles=not task.plan.windowed)

@@ -18,8 +18,7 @@ from gpukit.adp._numbers import Linear, Modular, decode, ladder
 from gpukit.adp._pieces import MAX_LENGTH
 from gpukit.adp._plan import Plan
 from gpukit.adp._rules import RuleSet
-from gpukit.adp._storage import in_memory
-from gpukit.adp._task import Launch, Output, Task
+from gpukit.adp._task import Launch, Output, Task, footprint
 from gpukit.device._choice import use_gpu
 from gpukit.device._threads import map_threads, thread_count
 
@@ -96,10 +95,10 @@ def _check_size(request: Request) -> None:
         return
     worst = int((request.lengths + 1).prod(axis=1).argmax())
     lengths = [*request.lengths[worst].tolist(), 0][:2]
-    sizes = {"longest": lengths[0], "longest2": lengths[1], "band": min(sum(lengths), request.sizes[1])}
-    launch = Launch(np.empty(0, np.uint8), np.empty(0, np.int32), **sizes)
+    band = min(sum(lengths), request.sizes[1])
+    launch = Launch(np.empty(0, np.uint8), np.empty(0, np.int32), lengths[0], lengths[1], band)
     task = Task(request.plan, ladder(request.plan.rules, narrow=False)[0], request.written)
-    area = in_memory(task.all_tables() | task.kept_tables(), vectors=False)
+    area = footprint(task)
     if (
         request.lengths.max() > MAX_LENGTH
         or any(

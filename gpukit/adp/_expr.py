@@ -2,6 +2,7 @@
 
 import functools
 import math
+import threading
 import weakref
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -46,6 +47,7 @@ class Expr:
 
 Operand = Expr | int | float
 _nodes: weakref.WeakValueDictionary[Any, Expr] = weakref.WeakValueDictionary()
+_lock = threading.Lock()
 
 
 def node(op: str, args: Iterable[Expr], data: Any, kind: Kind, low: float = -INF, high: float = INF) -> Expr:
@@ -59,7 +61,8 @@ def node(op: str, args: Iterable[Expr], data: Any, kind: Kind, low: float = -INF
         made.free = frozenset([data]) if op == "var" else frozenset().union(*(arg.free for arg in args))
         label = repr(data) if isinstance(data, str | int | float | tuple) else ""
         made.digest = hash((zlib.crc32(f"{op}{label}".encode()), *(arg.digest for arg in args)))
-        _nodes[key] = made
+        with _lock:
+            made = _nodes.setdefault(key, made)
     return made
 
 

@@ -62,7 +62,8 @@ def blame(culprit: str) -> Iterator[None]:
     except GrammarError as error:
         raise GrammarError(f"{culprit}: {error}") from error.__cause__
     except Exception as error:
-        raise GrammarError(f"{culprit}: {type(error).__name__}: {error}") from error
+        hint = '. Write letter.isin("AB")' if "'in <string>'" in str(error) else ""
+        raise GrammarError(f"{culprit}: {type(error).__name__}: {error}{hint}") from error
 
 
 def parts_of(term: Term, setting: Setting) -> tuple[tuple[Part, ...], ...]:

@@ -15,7 +15,7 @@ from gpukit.adp._cuda import TRACE_THREADS, CudaKernel
 from gpukit.adp._kernel import Kernel
 from gpukit.adp._numbers import Linear, Logarithmic
 from gpukit.adp._spread import partial_bytes
-from gpukit.adp._task import Launch, Output, Task
+from gpukit.adp._task import Launch, Output, Task, footprint
 from gpukit.adp._team import Team
 from gpukit.device._choice import gpu_ids
 from gpukit.device._cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
@@ -33,7 +33,8 @@ def cards() -> list[Callable[[Task, Launch], Callable[[], Output]]]:
 def choose_team(task: Task, launch: Launch) -> Team:
     if _cuda.is_serial(task):
         return Team("thread", 128)
-    if launch.longest + launch.longest2 <= 255 or launch.count >= multiprocessor_count():
+    side_by_side = min(launch.count, _MOST_BYTES // launch.value(footprint(task).size))
+    if launch.longest + launch.longest2 <= 255 or side_by_side >= multiprocessor_count():
         return _cuda.block_team(task, launch.longest, current_target())
     # A sum of floats depends on its order, so threads cannot divide it.
     ordered = any(isinstance(number, Linear | Logarithmic) for number in task.numbers)

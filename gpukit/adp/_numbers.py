@@ -142,7 +142,7 @@ Numbers = tuple[Number, ...]  # by component of the algebra
 
 def ladder(rules: RuleSet, narrow: bool) -> list[Numbers]:
     """The systems to try in turn. For counts, the last gives only the magnitude, and `Modular` the digits."""
-    steps: list[list[Number]] = []
+    steps: list[Sequence[Number]] = []
     for component, choice in enumerate(rules.choices):
         if choice in ("sum", "count"):
             steps.append([Linear(high=2.0**53) if choice == "count" else Linear(), Logarithmic()])

@@ -89,7 +89,7 @@ class Input:
         if item.op == "measure":
             return self.measures[item.data][args]
         if item.op == "winner":
-            return self.winners(*item.data, *args)  # type: ignore[call-arg]
+            return self.winners(*item.data, *args)
         position, *limits = args
         letters = self.tape[self.starts[item.data[0]] + np.clip(position, -PADDING, len(self.texts[item.data[0]]))]
         inside = (limits[0] <= position) & (position < limits[1]) if limits else True
@@ -159,4 +159,4 @@ def _divisions(parts: tuple[Part, ...], total: int) -> NDArray[Any]:
         counts = np.maximum(last - first + 1, 0).astype(int)
         sizes = np.repeat(first - np.cumsum(counts) + counts, counts) + np.arange(counts.sum())
         rows = np.column_stack([np.repeat(rows, counts, axis=0), sizes.astype(int)])
-    return rows[rows.sum(axis=1) == total]
+    return np.asarray(rows[rows.sum(axis=1) == total])

@@ -163,12 +163,18 @@ class Piece(Letter):
         start = self._span.start if key.start is None else self._position(key.start)
         return self._derive(start, self._span.end if key.stop is None else self._position(key.stop))
 
-    def __iter__(self) -> Iterator[Letter]:
+    def __len__(self) -> int:
         if len(self._spans) > 1:
-            return iter(self.tracks)
+            return len(self._spans)
         if self._span.size.op != "const":
-            raise GrammarError("only a piece of fixed size can be looped over. Use a rule or an adp.Measure.")
-        return (self[at] for at in range(self._span.size.data))
+            raise GrammarError(
+                "only a piece of fixed size has a len() and can be looped over. "
+                "Use its .size; for a sum over its letters, use a rule or an adp.Measure."
+            )
+        return int(self._span.size.data)
+
+    def __iter__(self) -> Iterator[Letter]:
+        return (self[at] for at in range(len(self)))
 
     def _compare(self, op: str, other: Any, swap: bool = False) -> Value:
         if not isinstance(other, str) or op not in ("eq", "ne"):

@@ -29,9 +29,7 @@ from gpukit.adp._separate import separate
 from gpukit.adp._tape import Text
 from gpukit.adp._task import Task
 from gpukit.adp._walk import Walker
-from gpukit.adp._windows import share_between_windows
-
-_TILE = 1023  # letters of a long input that are filled together; the same on every device, so that floats are too
+from gpukit.adp._windows import TILE, share_between_windows
 
 
 class Program:
@@ -47,7 +45,7 @@ class Program:
     @functools.cached_property
     def _window_plan(self) -> Plan | None:
         shared = share_between_windows(self._rules)
-        return shared and design_tables(separate(shared), self._choices, windowed=True)
+        return design_tables(separate(shared), self._choices, windowed=True) if shared else None
 
     @functools.cached_property
     def _marked_plan(self) -> Plan:
@@ -157,7 +155,7 @@ class Program:
         return {name: design.describe() for name, design in self._chosen_plan(windows).designs.items()}
 
     def source(self, target: str = "cuda", *, windows: bool = False, traceback: bool = False) -> str:
-        """The generated code, for inputs of up to 127 letters: `cuda`, `cpu` (a listing) or `llvm` (what the CPU runs)."""
+        """The generated code for inputs of 120 letters: `cuda`, `cpu` (a listing) or `llvm` (what the CPU runs)."""
         plan = self._chosen_plan(windows)
         if traceback := traceback and not windows:
             self._require("traceback", "min", "max")
@@ -205,7 +203,7 @@ class Program:
         self, plan: Plan, texts: Sequence[Text], sizes: tuple[int, int], device: str, threads: int | None
     ) -> Iterator[tuple[int, int, list[NDArray[Any]], NDArray[Any]]]:
         """For stretches of each text: its number, the first start, and the scores and sizes of each start."""
-        length = max(_TILE, 4 * sizes[1])
+        length = max(TILE, 4 * sizes[1])
         advance, lengths = length - sizes[1] + 1, _tape.lengths_of(texts)
         counts = -(-np.maximum(lengths - sizes[0] + 1, 0) // advance)
         owners = np.repeat(np.arange(len(texts)), counts)

@@ -53,7 +53,7 @@ class Read:
 
 @dataclass(frozen=True)
 class Node:
-    """The tree of one alternative. Its leaves are terminals' spans, and the indices of the reads of which one is picked."""
+    """The tree of one alternative. A leaf is a terminal's spans, or the indices of reads of which one is picked."""
 
     function: str
     arguments: tuple["Shape", ...]
@@ -85,7 +85,7 @@ class Production:
     weights: tuple[Expr, ...]  # by component of the algebra
     scores: tuple[Expr, ...] = ()  # as the algebra wrote them, with a variable for each read
     marks: tuple[tuple[Span, Expr], ...] = ()
-    shape: Shape = 0
+    shape: Shape = ()
     stencil: Stencil | None = None  # stands in for the sizing, the place of the one read, and the weights
 
     def low(self, track: int = 0) -> int:

@@ -30,10 +30,11 @@ class Schedule:
         self.level = [group for group in plan.groups if group not in early and group not in self.behind]
 
     def outliving(self) -> list[str]:
-        """The tables whose cells are wanted for one step longer than the rules alone would say."""
-        names = [rule.name for row in (*self.ahead, self.behind) for group in row for rule in group.rules]
-        followers = (each for group in self.behind for rule in group.rules for each in rule.productions)
-        return list(dict.fromkeys([*names, *(read.table for each in followers for read in each.reads)]))
+        """The tables whose cells are wanted a step longer than the rules alone would say; twice for two steps."""
+        early = [rule.name for row in self.ahead for group in row for rule in group.rules]
+        followers = [rule for group in self.behind for rule in group.rules]
+        late = [read.table for rule in followers for each in rule.productions for read in each.reads]
+        return [*early, *dict.fromkeys([*late, *(rule.name for rule in followers)])]
 
     def fill(self, kernel: Kernel, shared: Area, in_registers: list[str]) -> None:
         code, in_block, last = kernel.code, self.team.kind == "block", cells.last_diagonal(kernel)

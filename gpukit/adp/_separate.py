@@ -131,7 +131,7 @@ class _Separator:
     ) -> list[Production]:
         read, count = self._derive(case, case.reads[0], inner), len(next(iter(shapes.values())))
         left, right = (
-            sum((shapes[part.name] if part.name else part.low for part in side), np.zeros(count, int))
+            np.zeros(count, int) + sum(shapes[part.name] if part.name else part.low for part in side)
             for side in case.gaps(read)
         )
         weights = [np.broadcast_to(evaluate(weight, shapes), count) for weight in self._join(by_size)]

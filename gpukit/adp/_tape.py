@@ -75,4 +75,4 @@ def required_marks(structures: Sequence[str]) -> NDArray[np.int32]:
     marks = np.frombuffer(SEPARATOR.join([margin, *structures, margin]).encode("ascii"), np.uint8)
     ends = np.append(np.flatnonzero(np.diff(marks)) + 1, marks.size)
     runs = np.repeat(ends, np.diff(ends, prepend=0)) - np.arange(marks.size)
-    return (marks + 128 * runs).astype(np.int32)
+    return np.asarray(marks + 128 * runs, np.int32)

@@ -1,5 +1,6 @@
 """What a back end is asked to compile, and to run."""
 
+import functools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from gpukit.adp._kernel import SCALARS
 from gpukit.adp._numbers import Numbers
 from gpukit.adp._plan import Design, Plan
 from gpukit.adp._rules import RuleSet
-from gpukit.adp._storage import Area, Key, tables
+from gpukit.adp._storage import Area, Key, in_memory, tables
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,12 @@ class Task:
             for key, (design, numbers) in self.all_tables().items()
             if key in names or (self.written and not isinstance(key, str))
         }
+
+
+@functools.lru_cache(maxsize=256)
+def footprint(task: Task) -> Area:
+    """The tables of one input, if all lay in plain memory."""
+    return in_memory(task.all_tables() | task.kept_tables(), vectors=False)
 
 
 @dataclass(frozen=True)

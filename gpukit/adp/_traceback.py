@@ -46,7 +46,7 @@ class _Tracer:
     def push(self, name: str, place: Place) -> None:
         code, filled = self.kernel.code, ex.compare("lt", 0, ex.total(size for _, size in place))
         with code.when(ex.every([filled, ex.compare("le", self.top, _DEPTH)])):
-            fields = [self.names.index(name), *(value for pair in place for value in pair)]
+            fields = [ex.const(self.names.index(name)), *(value for pair in place for value in pair)]
             for at, value in enumerate(fields):
                 code.store(self.stack, stride(self.top, _FRAME) + at, value)
             code.assign(self.top, self.top + 1)

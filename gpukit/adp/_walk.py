@@ -29,7 +29,7 @@ Chain = tuple[Any, "Chain"] | None  # a list whose tail is shared
 
 
 class _Choices(NamedTuple):
-    """The ways to derive a cell. For a minimum, they are sorted by cost; for a sum, `costs` accumulates their shares."""
+    """The ways to derive a cell: for a minimum, sorted by cost; for a sum, `costs` accumulates their shares."""
 
     costs: list[float]
     ways: list[tuple[Options, int]]

@@ -13,6 +13,9 @@ from gpukit.adp._expr import Expr
 from gpukit.adp._pieces import END, ORIGIN, START, Span
 from gpukit.adp._rules import Part, Production, Rule, RuleSet, boundaries
 
+# A long input is filled in overlapping tiles of this many letters, or more for large windows. The rings of one then
+# fit a block's shared memory. It is the same on every device, so that sums of floats are too.
+TILE = 767
 LEFT, RIGHT = -1, 1
 Sides = frozenset[int]
 _SUFFIXES = {(): "", (LEFT,): " at start", (RIGHT,): " at end", (LEFT, RIGHT): " at both"}

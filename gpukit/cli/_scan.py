@@ -41,7 +41,7 @@ def run(
     threads: ThreadsOption = None,
     output: OutputOption = None,
 ) -> None:
-    """Fold every window of a genome, or find its tRNAs. Writes BED: contig, start, end, name, energy, strand, structure."""
+    """Fold a genome's windows, or find its tRNAs. Writes BED: contig, start, end, name, energy, strand, structure."""
     from gpukit.formats._atomic import open_output
     from gpukit.rna._genome import Scan
     from gpukit.rna._models import Options

@@ -82,7 +82,7 @@ def evaluate(
     threads: int | None = None,
     **options: Unpack[Options],
 ) -> NDArray[np.float64]:
-    """The free energy of each sequence in its structure, in kcal/mol. A structure that the model rules out is an error."""
+    """The free energy of each sequence in its structure, in kcal/mol. An impossible structure is an error."""
     chosen = choose_model(model, **options)
     scores = program(chosen).evaluate(checked(sequences, chosen), structures, device=device, threads=threads)
     if np.isinf(scores).any():

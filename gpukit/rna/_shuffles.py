@@ -41,7 +41,7 @@ def shuffle(codes: NDArray[np.uint8], seed: np.uint64, shuffled: NDArray[np.uint
             edges[codes[at - 1], degree[codes[at - 1]]] = codes[at]
             degree[codes[at - 1]] += 1
     for row in range(shuffled.shape[0] if length else 0):
-        # Wilson's algorithm: walk at random until the tree is met. Each letter's latest exit moves to the end of its list.
+        # Wilson's algorithm: walk at random to the tree. A letter's latest exit moves to the end of its list.
         tree = 1 << codes[length - 1]
         for first in range(_LETTERS):
             letter = first

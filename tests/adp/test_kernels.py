@@ -7,6 +7,7 @@ from gpukit.adp import _cuda
 from gpukit.adp._numbers import Modular, ladder
 from gpukit.adp._task import Task
 from gpukit.adp._team import Team
+from gpukit.adp._windows import TILE
 from gpukit.rna._models import choose_model, program
 from tests.adp.examples import Affine, Bonds, affine, complementary, motzkin
 from tests.nvrtc import TARGETS, compile_program, every_compiler
@@ -29,8 +30,8 @@ def test_kernels_compile(version, capability):
     )
     in_blocks = [
         (task(rnafold, traces=True), 127),
-        (task(trna, windows=True), 1023),
-        (task(program(choose_model("nussinov")), windows=True), 1023),
+        (task(trna, windows=True), TILE),
+        (task(program(choose_model("nussinov")), windows=True), TILE),
         (task(summing, rung=1), 63),
         (replace(task(counting), numbers=(task(counting).numbers[0], Modular())), 2000),
         (task(adp.compile(affine("AC", local=True), Affine([[1, 0], [0, 1]], 1, 1))), 100),
