@@ -68,10 +68,10 @@ def summary(node: Node) -> list[str]:
         f"This desktop, {settings.name}: {state}",
         f"It is idle after {settings.idle_minutes:g} minutes without input ({', '.join(settings.inputs)}), "
         f"under {settings.max_cpu_percent:g}% of CPU use and up to {baseline} MiB of video memory.",
-        f"It offers {settings.cores} cores of {measured.cpu_name}, each with {measured.cpu}.",
+        f"Cores on offer: {settings.cores} of {measured.cpu_name}, each with {measured.cpu}.",
     ]
     if measured.gpu:
-        lines.append(f"It offers {len(measured.cards)} x {measured.cards[0].name}, with {measured.gpu}.")
+        lines.append(f"Cards on offer: {len(measured.cards)} x {measured.cards[0].name}, each with {measured.gpu}.")
     return lines + measured.screened_out
 
 

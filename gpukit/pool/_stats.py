@@ -30,7 +30,7 @@ def status(client: Client) -> Iterator[str]:
 def hardware(desktops: Mapping[str, Ad]) -> Iterator[str]:
     ads = list(desktops.values())
     cards = sum(int(ad.get("TotalGPUs", 0)) for ad in ads)
-    yield f"{len(ads)} desktops, with {sum(int(ad['TotalCpus']) for ad in ads)} cores and {cards} cards"
+    yield f"Desktops: {len(ads)}; cores: {sum(int(ad['TotalCpus']) for ad in ads)}; cards: {cards}"
     for title, attribute in (("GPU", "GpukitGpu"), ("Driver", "GpukitDriver"), ("CPU", "GpukitCpu")):
         yield from _histogram(title, dict(Counter(ad.get(attribute, "none") for ad in ads).most_common()))
     for title, attribute, unit, edges in (

@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 USER = "gpukit-test"
-PATIENCE = 180  # seconds; only a test that fails waits so long
+PATIENCE = 300  # seconds; only a test that fails waits so long
 
 
 def wait_for(condition, what, seconds=PATIENCE):

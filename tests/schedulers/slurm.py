@@ -57,6 +57,8 @@ class Slurm:
         # The plugin clears SLURM_CONF before it calls srun.
         self._wrap("srun", f"export SLURM_CONF={folder}/slurm.conf")
         self._wrap("sbatch", f'echo "$*" >> {self._calls}')
+        # Each time that no job has ended, the plugin waits 10 s longer. This answers it when the jobs have.
+        self._wrap("squeue", 'while [ -n "$(/usr/bin/squeue --noheader)" ]; do sleep 0.3; done')
         self.variables = {"SLURM_CONF": str(folder / "slurm.conf"), "PATH": f"{folder}/bin:{os.environ['PATH']}"}
         self.daemons = []
 

@@ -289,7 +289,7 @@ def test_stats_count_hardware_idle_periods_and_work(pool, lab):
     stats = pool.gpukit("stats")
     print(stats)
     finished = pool.ads("condor_history", "-constraint", "JobStatus == 4 && ExitCode == 0", "-attributes", "ClusterId")
-    assert "3 desktops, with 3 cores and 2 cards" in stats
+    assert "Desktops: 3; cores: 3; cards: 2" in stats
     assert re.search(r"NVIDIA GeForce RTX 4090 +2 +#+\n +none +1 +#+", stats)
     assert re.search(r"Idle periods, minutes \([1-9]", stats)
     assert re.search(rf"harvested: \S+ minutes in {len(finished)} shards", stats)
