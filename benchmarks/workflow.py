@@ -26,9 +26,13 @@ from gpukit.pipeline._template import create
 
 CONTIG, SPACING, READ = 1_000_000, 50_000, 150
 LETTERS = np.frombuffer(b"ACGT", np.uint8)
-STAGES = {
+MAPPING = {
     "index": ["prepare_reference", "build_index"],
-    "map, sort, mark duplicates": ["split_lane", "map_chunk", "merge_alignments"],
+    "split": ["split_lane"],
+    "map": ["map_chunk"],
+    "merge and mark duplicates": ["merge_alignments"],
+}
+CALLING = {
     "one pass over the BAM": ["survey"],
     "windows": ["windows"],
     "candidates": ["cut_candidates"],
@@ -93,7 +97,7 @@ def job_seconds(folder: Path) -> Counter[str]:
     return seconds
 
 
-def run_gpukit(folder: Path, cores: int) -> list[str]:
+def run_gpukit(folder: Path, cores: int) -> None:
     """Mapping never uses the GPU, so it runs once. A stage's time is the sum over its jobs, start-up aside."""
 
     def snakemake(device: str, target: str, *options: str) -> float:
@@ -101,26 +105,26 @@ def run_gpukit(folder: Path, cores: int) -> list[str]:
         arguments = [target, *options, "--cores", str(cores), "--config", *settings]
         return timed(folder, [sys.executable, "-m", "snakemake", *arguments])
 
-    lines = [f"gpukit, FASTQ to BAM, wall: {snakemake('cpu', 'results/s/alignments.bam'):.1f} s"]
+    def by_stage(stages: dict[str, list[str]]) -> str:
+        seconds = job_seconds(folder)
+        return ", ".join(f"{stage} {sum(seconds[rule] for rule in rules):.1f}" for stage, rules in stages.items())
+
+    wall = snakemake("cpu", "results/s/alignments.bam")
+    print(f"gpukit, FASTQ to BAM: {wall:.1f} s ({by_stage(MAPPING)})", flush=True)
     for device in ["cpu"] if gpu_problem() else ["cpu", "gpu"]:
         wall = snakemake(device, "results/cohort.vcf.gz", "--forcerun", "survey")
-        lines.append(
-            f"gpukit on the {device}, BAM to VCF, wall: {wall:.1f} s, {passing(folder / 'results/cohort.vcf.gz')} PASS"
-        )
-        seconds = job_seconds(folder)
-        lines += [f"  {stage}: {sum(seconds[rule] for rule in rules):.1f} s" for stage, rules in STAGES.items()]
-    return lines
+        calls = passing(folder / "results/cohort.vcf.gz")
+        print(f"gpukit on the {device}, BAM to VCF: {wall:.1f} s ({by_stage(CALLING)}), {calls} PASS", flush=True)
 
 
-def run_peers(folder: Path, cores: int) -> list[str]:
+def run_peers(folder: Path, cores: int) -> None:
     if not (shutil.which("bwa") and shutil.which("samtools")):
-        return ["bwa or samtools is not on the PATH"]
+        print("No peers: bwa or samtools is not on the PATH.")
+        return
     mapping = rf"bwa mem -t {cores} -R '@RG\tID:s\tSM:s' ref.fa R1.fastq.gz R2.fastq.gz"
     sorting = f"samtools sort -@ {cores} --write-index -o peer.bam##idx##peer.bam.bai"
-    lines = [
-        f"bwa index: {timed(folder, 'samtools faidx ref.fa && bwa index ref.fa'):.1f} s",
-        f"bwa mem and samtools sort: {timed(folder, f'{mapping} | {sorting}'):.1f} s",
-    ]
+    print(f"bwa index: {timed(folder, 'samtools faidx ref.fa && bwa index ref.fa'):.1f} s", flush=True)
+    print(f"bwa mem and samtools sort: {timed(folder, f'{mapping} | {sorting}'):.1f} s", flush=True)
     callers = {
         "delly": "delly call -g ref.fa -o delly.bcf peer.bam",
         "dysgu": f"dysgu run -p {cores} -x --clean -o dysgu.vcf ref.fa dysgu_work peer.bam",
@@ -128,8 +132,7 @@ def run_peers(folder: Path, cores: int) -> list[str]:
     for name, command in callers.items():
         if shutil.which(name):
             seconds = timed(folder, command)
-            lines.append(f"{name}: {seconds:.1f} s, {passing(next(folder.glob(f'{name}.?cf')))} PASS")
-    return lines
+            print(f"{name}: {seconds:.1f} s, {passing(next(folder.glob(f'{name}.?cf')))} PASS", flush=True)
 
 
 def main() -> None:
@@ -146,8 +149,7 @@ def main() -> None:
     print(f"{options.megabases} Mb at {options.depth:g}x, {events} events, {options.cores} cores")
     print(gpu_problem() or "\n".join(describe_gpus()))
     with ThreadPoolExecutor(2 if options.side_by_side else 1) as pool:
-        for lines in pool.map(lambda run: run(options.folder, options.cores), [run_gpukit, run_peers]):
-            print(*lines, sep="\n", flush=True)
+        list(pool.map(lambda run: run(options.folder, options.cores), [run_gpukit, run_peers]))
 
 
 if __name__ == "__main__":
