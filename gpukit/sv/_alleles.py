@@ -260,7 +260,8 @@ class _Collector:
 
 
 def _trials(reads: Reads, rows: Int64s, junctions: Int64s, ends: Int64s) -> Trials:
-    score = reads.end[rows] - reads.start[rows] - (1 + MISMATCH) * np.maximum(reads.edits[rows], 0)
+    score = reads.end[rows] - reads.start[rows] - (1 + MISMATCH) * reads.edits[rows]
+    score[reads.edits[rows] < 0] = 0  # the file does not say
     return Trials(junctions, rows, reads.name[rows], score, ends, reads.flag[rows] & REVERSE != 0)
 
 

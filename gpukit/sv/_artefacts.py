@@ -17,6 +17,13 @@ def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
     at_site = event.kind == "INS" and len(event.sides) == 2
     flanks = [flank for junction in junctions for flank in junction.flanks[: 1 if at_site else 2]]
     limit = _DIVERGED + 2 * library.edit_rate
+    # Two junctions that only hold a scrap of the reference between foreign sequence, or a mosaic of short repeats.
+    if (
+        len(flanks) == 2
+        and all(flank.island for flank in flanks)
+        and (at_site or any(flank.copies for flank in flanks))
+    ):
+        return True
     if counts.keeps_reference and len(event.sides) == 1 and (counts.fraction > 0.6 or event.kind == "INS"):
         return any(_differs(flank, 3 * limit) for flank in flanks)
     islands = any(junction.flanks[0].island for junction in junctions if at_site or not junction.closed)

@@ -19,6 +19,7 @@ from gpukit.sv._words import Int64s
 _OWN_LEVEL, _MOST_CHROMOSOMES = 2.5, 6
 _SHORTEST_CHROMOSOME = 150_000
 _FEWEST_BLOCKS = 16
+_GROUP = 4096  # bins
 
 
 class Ratio(NamedTuple):
@@ -73,12 +74,16 @@ class DepthModel:
     def ratio(self, contig: int, start: int, end: int) -> Ratio | None:
         """None where no bin is usable."""
         where = self.bins.within(contig, start, end)
-        usable = self.usable[where]
-        expected = float(self.expected[where].sum(where=usable, dtype=np.float64))
-        if expected == 0:
+        first, last = -(-where.start // _GROUP), where.stop // _GROUP
+        if first < last:
+            totals = self._group_totals[:, last] - self._group_totals[:, first]
+            totals += self._totals(slice(where.start, first * _GROUP)) + self._totals(slice(last * _GROUP, where.stop))
+        else:
+            totals = self._totals(where)
+        observed, expected, bins = totals.tolist()
+        if not (bins and expected):
             return None
-        observed = float(self.observed[where].sum(where=usable, dtype=np.float64))
-        return Ratio(observed / expected, float(self.deviation(expected)), int(usable.sum()) * BIN)
+        return Ratio(observed / expected, float(self.deviation(expected)), round(bins) * BIN)
 
     def contig_ratio(self, contig: int) -> float:
         """Relative to the genome; from all its bins if none is usable."""
@@ -87,6 +92,18 @@ class DepthModel:
         where = self.bins.of_contig(contig)
         expected = float(self.expected[where].sum())
         return float(self.observed[where].sum() * self.levels[contig]) / expected if expected else 0.0
+
+    def _totals(self, where: slice) -> NDArray[np.float64]:
+        usable = self.usable[where]
+        return np.array(
+            [track[where].sum(where=usable, dtype=np.float64) for track in (self.observed, self.expected, self.usable)]
+        )
+
+    @functools.cached_property
+    def _group_totals(self) -> NDArray[np.float64]:
+        """Running totals, so that an interval as long as a chromosome costs no more than a short one."""
+        groups = [self._totals(slice(start, start + _GROUP)) for start in range(0, self.bins.count, _GROUP)]
+        return np.cumsum([np.zeros(3), *groups], axis=0).T
 
 
 def fit_depth(survey: Survey, reference: Reference, settings: Settings) -> DepthModel:

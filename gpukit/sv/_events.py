@@ -240,10 +240,10 @@ class Merger:
         if ratio is None or not change or size < 2 * self.library.reach:
             return False
         beside = (self.model.ratio(event.contig, at, at + size) for at in (event.start - size, event.end))
-        levels = [
-            1.0,
-            *(flank.value for flank in beside if flank and flank.value > 0 and flank.sigmas_from(1) > SIGMAS),
-        ]
+        around = [flank for flank in beside if flank]
+        levels = [1.0]
+        if all(flank.value > 0 and flank.sigmas_from(1) > SIGMAS for flank in around):
+            levels += [flank.value for flank in around]
         return all(
             (ratio.value / level - 1) / change < 0.3 and ratio.sigmas_from(level * (1 + change)) > SIGMAS
             for level in levels
