@@ -53,7 +53,7 @@ def resident(reads, targets):
         job.launch()
         job.results()
 
-    pairs = checked_pairs(Sequences.of(reads, "reads"), Sequences.of(targets, "targets"), None, None, SCORING, "local")
+    pairs = checked_pairs(Sequences.of(reads, "reads"), Sequences.of(targets, "targets"), SCORING, LOCAL)
     for label, task in (("scores", Task.READS), ("CIGARs", Task.TRACE)):
         report(f"{label}, resident", len(reads), median_seconds(run, Job(task, pairs, SCORING._costs, LOCAL)))
 

@@ -27,7 +27,7 @@ class Alignments(Sequence[Alignment]):
     def __init__(
         self,
         score: NDArray[Any],
-        positions: NDArray[np.int32],
+        positions: Sequence[NDArray[np.int32]],
         runs: NDArray[np.uint32],
         run_starts: NDArray[np.int64],
         run_counts: NDArray[np.int32],

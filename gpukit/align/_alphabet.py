@@ -16,11 +16,6 @@ TO_CODE[TO_ASCII] = TO_CODE[list(LETTERS.lower().encode())] = np.arange(len(LETT
 COMPLEMENT = TO_CODE[list(LETTERS.translate(str.maketrans("ACGTURYKMBDHV", "TGCAAYRMKVHDB")).encode())]
 
 
-def letter_set(letters: str) -> int:
-    """A set of letters, as one bit for each code."""
-    return sum(1 << LETTERS.index(letter) for letter in set(letters))
-
-
 def same_letters(nucleotide: bool) -> NDArray[np.uint8]:
     """For each code, one that all identical letters share: among nucleotides, U is T."""
     return TO_CODE[list((LETTERS.replace("U", "T") if nucleotide else LETTERS).encode())]

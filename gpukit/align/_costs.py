@@ -23,12 +23,13 @@ def is_narrow(costs: Costs) -> bool:
     return max(int(np.abs(costs.matrix).max()), costs.first) <= 1000
 
 
-def fits_bytes(costs: Costs) -> bool:
-    """Whether equal bases have one score, all else another, and the two differ by less than 128."""
+def scores_in_lanes(costs: Costs, mode: int) -> bool:
+    """Whether short pairs can be scored in 16 bits: locally, under one match and one mismatch less than 128 apart."""
     match, mismatch = int(costs.matrix[0, 0]), int(costs.matrix[0, 1])
     expected = np.full_like(costs.matrix, mismatch)
     expected[:3, :3][np.diag_indices(3)] = expected[3:5, 3:5] = match  # A, C and G; T and U
-    return is_narrow(costs) and mismatch <= 0 < match < mismatch + 128 and np.array_equal(costs.matrix, expected)
+    fits_bytes = mismatch <= 0 < match < mismatch + 128 and np.array_equal(costs.matrix, expected)
+    return mode == LOCAL and is_narrow(costs) and fits_bytes
 
 
 def reach(costs: Costs, query_lengths: NDArray[np.int64], scores: NDArray[np.int64]) -> NDArray[np.int64]:

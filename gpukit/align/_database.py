@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from gpukit._errors import InputError
 from gpukit.align._costs import LOCAL
-from gpukit.align._engine import batches
 from gpukit.align._hits import Hit, make_hits
-from gpukit.align._limits import check_limits
+from gpukit.align._layout import batches
+from gpukit.align._limits import check_input
 from gpukit.align._packed import Names, PackedDatabase
 from gpukit.align._pairs import LANE_SPEED, default_scoring
 from gpukit.align._ranking import subject_and_strand
@@ -53,7 +53,7 @@ class Database:
             source, self._packed = os.fspath(subjects), PackedDatabase.read(Path(subjects), threads)
         else:
             given = Sequences.of(subjects, source := "subjects", threads)
-            self._packed = PackedDatabase.pack(given, [*map(str, given.names or range(len(given)))])
+            self._packed = PackedDatabase.pack(given, [*map(str, given.names or ())])
         self._subjects = self._packed.subjects(source)
         self._default = default_scoring(self._subjects)
         self._teams: dict[tuple[bool, int], Team] = {}  # by processor and process: threads do not survive a fork
@@ -80,23 +80,22 @@ class Database:
         A subject gives one hit: its best alignment, with either strand of the query if the scoring is for nucleotides.
         Without `scoring`, the subjects' letters choose the default for protein or for nucleotides.
         """
-        return list(self._search(*self._checked(queries, scoring), top, no_progress))
+        sequences = Sequences.of(queries, "queries", self._threads)
+        return list(self._search(sequences, self._checked(sequences, scoring), top, no_progress))
 
     def scores(self, queries: Iterable[Any], scoring: Scoring | None = None) -> NDArray[Any]:
         """The score that `search` ranks, with a row for each query and a column for each subject."""
-        sequences, scoring = self._checked(queries, scoring)
+        sequences = Sequences.of(queries, "queries", self._threads)
+        scoring = self._checked(sequences, scoring)
         scores = np.empty((len(sequences), len(self)), np.int32)
         for rows, strands, team in self._rounds(sequences, scoring, 0):
             team.fill_scores(strands, scoring._costs, scores[rows])
         return scoring._unscaled(scores)
 
-    def _checked(self, queries: Iterable[Any] | Sequences, scoring: Scoring | None) -> tuple[Sequences, Scoring]:
-        sequences = Sequences.of(queries, "queries", self._threads)
+    def _checked(self, queries: Sequences, scoring: Scoring | None) -> Scoring:
         scoring = self._default if scoring is None else scoring
-        sequences.check(scoring)
-        self._subjects.check(scoring)
-        check_limits(sequences, self._subjects, scoring._costs, LOCAL)
-        return sequences, scoring
+        check_input(queries, self._subjects, scoring, LOCAL)
+        return scoring
 
     def _search(self, queries: Sequences, scoring: Scoring, top: int, progress: Advance) -> Iterator[list[Hit]]:
         top = min(_positive("top", top), len(self))

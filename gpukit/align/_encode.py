@@ -10,9 +10,24 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from gpukit.align._alphabet import TO_CODE
+from gpukit.align._vectors import (
+    BYTE_LANES,
+    broadcast,
+    if_equal,
+    if_less,
+    load,
+    look_up,
+    maximum,
+    store,
+    subtract,
+    subtract_to_zero,
+)
 from gpukit.device._jit import jit
 
 Addresses = NDArray[np.int64]
+
+_UPPER_A, _LOWER_A, _STAR = b"Aa*"
 
 _take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
 _release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
@@ -38,14 +53,25 @@ def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray
 
 
 @jit
-def encode(addresses: Addresses, offsets: NDArray[np.int64], table: NDArray[np.uint8], codes: NDArray[np.uint8]) -> int:
-    """Fill `codes` at `offsets`, and return the set of codes as bits."""
+def encode(addresses: Addresses, offsets: NDArray[np.int64], codes: NDArray[np.uint8]) -> int:
+    """Fill `codes` at `offsets`, and return the highest code."""
     _copy_all(addresses, offsets, codes)
-    own, seen = codes[offsets[0] : offsets[-1]], 0
-    for at in range(len(own)):
-        code = own[at] = table[own[at]]
-        seen |= 1 << int(code)
-    return seen
+    own, highest = codes[offsets[0] : offsets[-1]], np.zeros(BYTE_LANES, np.uint8)
+    upper_a, lower_a, star = broadcast(np.uint8(_UPPER_A)), broadcast(np.uint8(_LOWER_A)), broadcast(np.uint8(_STAR))
+    table, last, whole = load(TO_CODE, _UPPER_A), broadcast(np.uint8(BYTE_LANES - 1)), len(own) - len(own) % BYTE_LANES
+    for at in range(0, whole, BYTE_LANES):
+        letters = load(own, at)
+        places = subtract(letters, if_less(letters, lower_a, upper_a, lower_a))
+        found = look_up(table, subtract(places, subtract_to_zero(places, last)))  # the last place is no letter
+        found = if_equal(letters, star, broadcast(TO_CODE[_STAR]), found)
+        store(own, at, found)
+        store(highest, 0, maximum(load(highest, 0), found))
+    for at in range(whole, len(own)):
+        own[at] = TO_CODE[own[at]]
+        highest[0] = max(highest[0], own[at])
+    for lane in range(BYTE_LANES):
+        highest[0] = max(highest[0], highest[lane])
+    return int(highest[0])
 
 
 @jit

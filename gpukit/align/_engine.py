@@ -1,7 +1,6 @@
 """What the CPU and the GPU are asked to do with pairs, and what they answer."""
 
 import enum
-import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._costs import Costs
+from gpukit.align._layout import starts_of
 from gpukit.device._mirror import Mirror
 
 
@@ -57,14 +57,3 @@ class Results(NamedTuple):
 
 
 Engine = Callable[[Task, Pairs, Costs, int], Results]  # the last argument is the mode
-
-
-def starts_of(sizes: Any) -> NDArray[np.int64]:
-    """Where things of these sizes start, laid end to end."""
-    return np.asarray(np.cumsum(sizes, dtype=np.int64) - sizes, np.int64)
-
-
-def batches(weights: NDArray[Any], limit: float) -> list[slice]:
-    """At least one run of neighbours; each weighs less than `limit` without its last item."""
-    cuts = np.flatnonzero(np.diff(starts_of(weights) // max(int(limit), 1))) + 1
-    return list(itertools.starmap(slice, itertools.pairwise([0, *cuts.tolist(), len(weights)])))

@@ -1,32 +1,39 @@
 """Pairs, spread over the CPU's threads."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from gpukit.align._costs import Costs
-from gpukit.align._engine import Pairs, Results, Task, batches, starts_of
+from gpukit.align._engine import Pairs, Results, Task
 from gpukit.align._lanes_cpu import score_reads
+from gpukit.align._layout import batches, starts_of
 from gpukit.align._pairs_cpu import RUN_COUNT, find_ends, trace_pairs
 from gpukit.device._threads import map_threads
 
 BATCH_CELLS = {Task.READS: 200_000_000, Task.ENDS: 10_000_000, Task.PREFIXES: 10_000_000, Task.TRACE: 10_000_000}
 
 
-def on_cpu(threads: int | None, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    queries, targets = pairs.queries.on_host(), pairs.targets.on_host()
+@dataclass(frozen=True)
+class CpuEngine:
+    threads: int | None
 
-    def run(batch: slice) -> Results:
-        spans = pairs.spans[batch]
-        if task == Task.READS:
-            order, scores = np.lexsort((spans[:, 3], spans[:, 1] // 16)), np.empty((len(spans), 1), np.int32)
-            scores[order, 0] = score_reads(queries, targets, spans[order], costs)
-            return Results.plain(scores)
-        if task == Task.TRACE:
-            runs = np.empty(2 * np.minimum(spans[:, 1], spans[:, 3]).sum() + 2 * len(spans), np.uint32)
-            table = trace_pairs(queries, targets, spans, costs, mode, runs)
-            return Results(table, runs[: table[:, RUN_COUNT].sum()].copy(), starts_of(table[:, RUN_COUNT]))
-        prefixes = np.empty((spans[:, 1].sum() if task == Task.PREFIXES else 0, 2), np.int32)
-        table = find_ends(queries, targets, spans, costs, mode, prefixes)
-        return Results(table, prefixes, starts_of(spans[:, 1])) if task == Task.PREFIXES else Results.plain(table)
+    def __call__(self, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+        parts = batches(pairs.cells(), BATCH_CELLS[task])
+        threads = self.threads if parts[1:] else 1
+        return Results.join(list(map_threads(lambda part: _run(task, pairs.select(part), costs, mode), parts, threads)))
 
-    parts = batches(pairs.cells(), BATCH_CELLS[task])
-    return Results.join(list(map_threads(run, parts, threads if parts[1:] else 1)))
+
+def _run(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    queries, targets, spans = pairs.queries.on_host(), pairs.targets.on_host(), pairs.spans
+    if task == Task.READS:
+        order, scores = np.lexsort((spans[:, 3], spans[:, 1] // 16)), np.empty((len(spans), 1), np.int32)
+        scores[order, 0] = score_reads(queries, targets, spans[order], costs)
+        return Results.plain(scores)
+    if task == Task.TRACE:
+        runs = np.empty(2 * np.minimum(spans[:, 1], spans[:, 3]).sum() + 2 * len(spans), np.uint32)
+        table = trace_pairs(queries, targets, spans, costs, mode, runs)
+        return Results(table, runs[: table[:, RUN_COUNT].sum()].copy(), starts_of(table[:, RUN_COUNT]))
+    prefixes = np.empty((spans[:, 1].sum() if task == Task.PREFIXES else 0, 2), np.int32)
+    table = find_ends(queries, targets, spans, costs, mode, prefixes)
+    return Results(table, prefixes, starts_of(spans[:, 1])) if task == Task.PREFIXES else Results.plain(table)

@@ -1,6 +1,7 @@
 """Pairs on one card, and spread over all of them."""
 
-from collections import deque
+import functools
+import queue
 from typing import Any
 
 import cupy
@@ -9,47 +10,46 @@ from numpy.typing import NDArray
 
 from gpukit.align._costs import Costs
 from gpukit.align._encode import gather
-from gpukit.align._engine import Pairs, Results, Task, batches, starts_of
+from gpukit.align._engine import Pairs, Results, Task
+from gpukit.align._layout import batches, offsets_of, starts_of
 from gpukit.align._pairs_cpu import RUN_COUNT, TARGET_END
 from gpukit.align._programs import PAIR_SHAPES, READ_SHAPES, READ_THREADS, Shape, pair_program, read_program
-from gpukit.align._sequences import offsets_of
 from gpukit.device._cuda import kernel, multiprocessor_count
 from gpukit.device._mirror import Mirror
-from gpukit.device._workers import gpu_workers
+from gpukit.device._threads import map_threads
+from gpukit.device._workers import Worker, gpu_workers
 
 BATCH_LETTERS = 1 << 25
 _BATCH_PAIRS, _MOST_LETTERS = 10_000, 1 << 27  # long pairs need more letters to fill a card
 SCRATCH_BYTES = 1 << 30
 FEW_PAIRS = 8  # for each multiprocessor: too few to fill it with a warp each, so each gets a block
-_MOST_WORKERS = 4  # for each card
+_WORKERS = 4  # for each card, as sorting and copying a batch takes longer than aligning it
 _WARPS = 16  # in flight on a multiprocessor
 
 
-def on_gpus(threads: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-    """Each worker takes the next batch when it is free, so a quicker card does more.
-
-    A card has several workers, as sorting and copying a batch takes longer than aligning it.
-    """
-    cards, letters = len(gpu_workers()), pairs.spans[:, 1] + pairs.spans[:, 3]
+def on_gpus(task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
+    """Each batch goes to the first idle worker, so a quicker card does more. Several threads may call at once."""
+    workers, letters = tuple(gpu_workers(_WORKERS)), pairs.spans[:, 1] + pairs.spans[:, 3]
+    idle, cards = _idle_workers(workers), len(workers) // _WORKERS
     most = min(max(BATCH_LETTERS, _BATCH_PAIRS * letters.mean()), _MOST_LETTERS, letters.sum() // cards + 1)
-    waiting, done = deque(enumerate(batches(letters, most))), dict[int, Results]()
-    workers = gpu_workers(min(max(threads // cards, 2), _MOST_WORKERS, -(-len(waiting) // cards)))
 
-    def work() -> None:
-        while True:
-            try:
-                number, batch = waiting.popleft()
-            except IndexError:
-                return
-            done[number] = on_card(SCRATCH_BYTES, task, _cropped(pairs, batch), costs, mode)
+    def run(batch: slice) -> Results:
+        own, number = _cropped(pairs, batch), idle.get()
+        try:
+            return workers[number].submit(on_card, SCRATCH_BYTES, task, own, costs, mode).result()
+        finally:
+            idle.put(number)
 
-    futures = [worker.submit(work) for worker in workers]
-    try:
-        for future in futures:
-            future.result()
-    finally:
-        waiting.clear()
-    return Results.join([done[number] for number in sorted(done)])
+    parts = batches(letters, most)
+    return Results.join(list(map_threads(run, parts, min(len(parts), len(workers)))))
+
+
+@functools.cache
+def _idle_workers(workers: tuple[Worker, ...]) -> queue.PriorityQueue[int]:
+    idle = queue.PriorityQueue[int]()
+    for number in range(len(workers)):
+        idle.put(number)
+    return idle
 
 
 def on_card(scratch_bytes: int, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit.align._costs import GLOBAL, LOCAL, NARROW_LIMIT, Costs, fits_bytes, reach
-from gpukit.align._engine import Engine, Pairs, Results, Task, starts_of
+from gpukit.align._costs import GLOBAL, LOCAL, NARROW_LIMIT, Costs, reach, scores_in_lanes
+from gpukit.align._engine import Engine, Pairs, Results, Task
+from gpukit.align._layout import starts_of
 from gpukit.align._pairs_cpu import QUERY_END, SCORE, TARGET_END, TARGET_START
 
 LONGEST_READ = 1024  # the query of a pair in 16 bits
@@ -66,7 +67,7 @@ def overlaps(query_lengths: NDArray[np.int64], costs: Costs, mode: int) -> NDArr
 
 def _uncut_scores(engine: Engine, pairs: Pairs, costs: Costs, mode: int) -> NDArray[np.int32]:
     # No score of so short a query can overflow.
-    longest = min(LONGEST_READ, NARROW_LIMIT // int(costs.matrix.max())) if mode == LOCAL and fits_bytes(costs) else -1
+    longest = min(LONGEST_READ, NARROW_LIMIT // int(costs.matrix.max())) if scores_in_lanes(costs, mode) else -1
     narrow = (pairs.spans[:, 1] <= longest) & (pairs.spans[:, 3] <= 2 * PIECE)
     scores = np.empty(len(narrow), np.int32)
     for task, chosen in ((Task.READS, narrow), (Task.ENDS, ~narrow)):

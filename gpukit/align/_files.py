@@ -9,9 +9,9 @@ from typing import IO
 from gpukit._errors import InputError
 from gpukit.align._blast import Layout, Row
 from gpukit.align._database import Database
-from gpukit.align._pairs import align_indexed, default_scoring
+from gpukit.align._pairs import align_sequences, default_scoring, mode_number
+from gpukit.align._records import encode_records, in_batches, read_sequences
 from gpukit.align._scoring import Scoring
-from gpukit.align._sequences import Sequences, in_batches, read_sequences
 from gpukit.align._share import Advance, no_progress
 from gpukit.formats._fasta import FastaRecord, read_fasta
 
@@ -34,13 +34,13 @@ def write_pairs(
     """Record i of one file against record i of the other. `choose_scoring` is told if they start as nucleotides."""
     if paths == (Path("-"), Path("-")):
         raise InputError("Only one of the two files can be standard input.")
-    header, scoring = _PAIR_HEADER, None
+    header, scoring, mode_code = _PAIR_HEADER, None, mode_number(mode)
     for batch in in_batches(_record_pairs(*paths), lambda pair: len(pair[0].sequence) + len(pair[1].sequence)):
         queries, targets = (
-            Sequences.from_records([pair[side] for pair in batch], path, threads) for side, path in enumerate(paths)
+            encode_records([pair[side] for pair in batch], path, threads) for side, path in enumerate(paths)
         )
         scoring = scoring or choose_scoring(default_scoring(queries, targets).nucleotide)
-        found = align_indexed(queries, targets, None, None, scoring, mode, device, threads=threads)
+        found = align_sequences(queries, targets, scoring, mode_code, device, threads)
         lines = (
             "\t".join([query.name, target.name, *map(str, alignment[:-1]), alignment.cigar or "*"]) + "\n"
             for (query, target), alignment in zip(batch, found, strict=True)
@@ -61,12 +61,14 @@ def write_hits(
     progress: Advance = no_progress,
 ) -> None:
     """`progress` is told the part of the whole just done."""
-    sequences, scoring = database._checked(read_sequences(queries, database._threads)[0], scoring)
+    sequences, titles = read_sequences(queries, database._threads)
+    scoring = database._checked(sequences, scoring)
     if not scoring.nucleotide and len(sequences.codes) >= _TELLING_LETTERS and sequences.looks_nucleotide():
         log.warning("%s looks like nucleotides, but is scored as protein. It is not translated.", queries)
     cells = float(len(sequences.codes)) * len(database._subjects.codes)
     found = database._search(sequences, scoring, top, lambda done: progress(done / cells))
-    for index, (name, hits) in enumerate(zip(sequences.names or (), found, strict=True)):
+    for index, (title, hits) in enumerate(zip(titles, found, strict=True)):
+        name = title.split()[0]
         kept = (hit for hit in hits if max_evalue is None or hit.evalue <= max_evalue)
         rows = [Row(name, sequences[index], database._packed, hit) for hit in kept]
         output.write("".join(f"{line}\n" for line in layout(name, len(sequences[index]), rows)).encode())

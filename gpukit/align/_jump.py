@@ -10,7 +10,7 @@ from gpukit.align._alignments import Alignments
 from gpukit.align._costs import LOCAL
 from gpukit.align._engine import Task
 from gpukit.align._exact import exact_traces
-from gpukit.align._pairs import PAIR_SPEED, as_alignments, checked_pairs, choose_engine
+from gpukit.align._pairs import as_alignments, checked_pairs, choose_engine, core_seconds
 from gpukit.align._scoring import Scoring
 from gpukit.align._sequences import Sequences
 from gpukit.device._jit import jit
@@ -51,10 +51,10 @@ def align_jumps(
     so homology goes to the right part; then the right part starts last in the query. In its target, the left part ends
     as early as it can, and the right part starts as late as it can.
     """
-    forward = checked_pairs(queries, targets, query_index, left_index, scoring, "local")
+    forward = checked_pairs(queries, targets, scoring, LOCAL, query_index, left_index)
     mirrored = len(queries) - 1 - np.asarray(query_index), len(targets) - 1 - np.asarray(right_index)
-    backward = checked_pairs(queries.reversed(), targets.reversed(), *mirrored, scoring, "local")
-    engine = choose_engine(device, threads, 2 * (forward.cells() + backward.cells()).sum(dtype=float) / PAIR_SPEED)
+    backward = checked_pairs(queries.reversed(), targets.reversed(), scoring, LOCAL, *mirrored)
+    engine = choose_engine(device, threads, 2 * (core_seconds(forward) + core_seconds(backward)))
     prefixes, suffixes = (engine(Task.PREFIXES, pairs, scoring._costs, LOCAL) for pairs in (forward, backward))
     query_lengths, right_lengths = forward.spans[:, 1].copy(), backward.spans[:, 3]
     ends = _best_splits(

@@ -3,6 +3,7 @@
 from gpukit._errors import InputError
 from gpukit.align._costs import LOCAL, Costs
 from gpukit.align._exact import can_cut
+from gpukit.align._scoring import Scoring
 from gpukit.align._sequences import Sequences
 
 MAX_QUERY = 500_000
@@ -11,7 +12,15 @@ MAX_SCORE = 2**26 - 1  # the GPU keeps a column's number in a score's five low b
 _MAX_PENALTY = 2**29
 
 
-def check_limits(queries: Sequences, targets: Sequences, costs: Costs, mode: int) -> None:
+def check_input(queries: Sequences, targets: Sequences, scoring: Scoring, mode: int) -> None:
+    if not isinstance(scoring, Scoring):
+        raise InputError(f"scoring must be a Scoring, such as Scoring('BLOSUM62'), not {type(scoring).__name__}.")
+    queries.check_letters(scoring)
+    targets.check_letters(scoring)
+    _check_lengths(queries, targets, scoring._costs, mode)
+
+
+def _check_lengths(queries: Sequences, targets: Sequences, costs: Costs, mode: int) -> None:
     query = queries.longest
     if query > MAX_QUERY:
         raise InputError(

@@ -12,7 +12,9 @@ from isal import isal_zlib
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
-from gpukit.align._sequences import Sequences, offsets_of, read_sequences
+from gpukit.align._layout import offsets_of
+from gpukit.align._records import read_sequences
+from gpukit.align._sequences import Sequences
 from gpukit.formats import _store
 
 _MAGIC = b"gpukit PackedDatabase "
@@ -31,7 +33,7 @@ class PackedDatabase:
     ranks: NDArray[np.int32]  # by index
     titles: NDArray[np.uint8]  # UTF-8
     title_offsets: NDArray[np.int64]  # by index
-    letters: int  # the codes that occur, as bits
+    highest: int  # code
     checksum: int = 0  # set in a file
 
     @classmethod
@@ -44,7 +46,7 @@ class PackedDatabase:
         ordered, texts = subjects.take(indices), [title.encode() for title in titles]
         text = np.frombuffer(b"".join(texts), np.uint8)
         return cls(
-            ordered.codes, ordered.offsets, indices, ranks, text, offsets_of([*map(len, texts)]), subjects.letters
+            ordered.codes, ordered.offsets, indices, ranks, text, offsets_of([*map(len, texts)]), subjects.highest
         )
 
     @classmethod
@@ -66,7 +68,7 @@ class PackedDatabase:
 
     def subjects(self, source: str) -> Sequences:
         """By rank."""
-        return Sequences(self.codes, self.offsets, self.letters, source, Names(self, self.indices))
+        return Sequences(self.codes, self.offsets, self.highest, source, Names(self, self.indices))
 
     def title(self, index: int) -> str:
         return self.titles[self.title_offsets[index] : self.title_offsets[index + 1]].tobytes().decode()
@@ -76,7 +78,7 @@ class PackedDatabase:
 
     def _digest(self) -> int:
         arrays: list[Any] = [self.codes, self.offsets, self.indices, self.ranks, self.titles, self.title_offsets]
-        layout = repr([self.letters, *((array.dtype.str, array.shape) for array in arrays)]).encode()
+        layout = repr([self.highest, *((array.dtype.str, array.shape) for array in arrays)]).encode()
         return functools.reduce(lambda crc, array: isal_zlib.crc32(array.data, crc), arrays, isal_zlib.crc32(layout))
 
 

@@ -1,28 +1,31 @@
 """Scores and alignments of pairs."""
 
-import functools
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from gpukit._errors import InputError
 from gpukit.align._alignments import Alignments
-from gpukit.align._costs import LOCAL, MODES, fits_bytes
+from gpukit.align._costs import MODES, Costs, scores_in_lanes
 from gpukit.align._engine import Engine, Pairs, Results
-from gpukit.align._engine_cpu import on_cpu
+from gpukit.align._engine_cpu import CpuEngine
 from gpukit.align._exact import exact_scores, exact_traces
-from gpukit.align._limits import check_limits
+from gpukit.align._limits import check_input
 from gpukit.align._pairs_cpu import QUERY_END, QUERY_START, RUN_COUNT, SCORE, TARGET_END, TARGET_START
 from gpukit.align._scoring import Scoring
-from gpukit.align._sequences import Sequences
+from gpukit.align._sequences import Sequences, as_list
 from gpukit.device._choice import use_gpu
 from gpukit.device._mirror import Mirror
-from gpukit.device._threads import thread_count
+from gpukit.device._threads import map_threads, thread_count
+
+Solution = TypeVar("Solution")
 
 # Cells per second on one core, roughly: with a sequence in each lane, and with one pair at a time.
-LANE_SPEED, PAIR_SPEED = 1e10, 1e9
+LANE_SPEED, _PAIR_SPEED = 1e10, 1e9
+PART_PAIRS, SAMPLE_PAIRS = 32_768, 4096
+_MOST_PARTS = 8  # at a time
 
 
 def score_pairs(
@@ -39,8 +42,8 @@ def score_pairs(
     Sequences are `str`, `bytes`, `Seq` or `SeqRecord`. `mode` is `local`, `global`, or `semiglobal`: the whole query
     against any part of the target. Without `scoring`, the letters choose the default for protein or for nucleotides.
     """
-    left, right, scoring = _paired(queries, targets, scoring, threads)
-    return score_indexed(left, right, None, None, scoring, mode, device, threads=threads)
+    parts, scoring = _solved(exact_scores, queries, targets, scoring, mode_number(mode), device, threads)
+    return scoring._unscaled(np.concatenate(parts))
 
 
 def align_pairs(
@@ -57,8 +60,8 @@ def align_pairs(
     Of equal alignments, it is the one that ends first in the target, then in the query; gaps lie as far left as they
     can. A local alignment with nothing to align has score 0, all positions 0 and an empty CIGAR.
     """
-    left, right, scoring = _paired(queries, targets, scoring, threads)
-    return align_indexed(left, right, None, None, scoring, mode, device, threads=threads)
+    parts, scoring = _solved(exact_traces, queries, targets, scoring, mode_number(mode), device, threads)
+    return as_alignments(Results.join(parts), scoring)
 
 
 def score_indexed(
@@ -72,58 +75,52 @@ def score_indexed(
     *,
     threads: int | None = None,
 ) -> NDArray[Any]:
-    """`score_pairs` of `queries[query_index[i]]` and `targets[target_index[i]]`; None stands for 0, 1, 2, ..."""
-    pairs, costs = checked_pairs(queries, targets, query_index, target_index, scoring, mode), scoring._costs
-    speed = LANE_SPEED if mode_number(mode) == LOCAL and fits_bytes(costs) else PAIR_SPEED
-    engine = choose_engine(device, threads, pairs.cells().sum(dtype=float) / speed)
-    return scoring._unscaled(exact_scores(engine, pairs, costs, mode_number(mode)))
+    """`score_pairs` of `queries[query_index[i]]` and `targets[target_index[i]]`."""
+    number, costs = mode_number(mode), scoring._costs
+    pairs = checked_pairs(queries, targets, scoring, number, query_index, target_index)
+    engine = choose_engine(device, threads, core_seconds(pairs, scores_in_lanes(costs, number)))
+    return scoring._unscaled(exact_scores(engine, pairs, costs, number))
 
 
-def align_indexed(
-    queries: Sequences,
-    targets: Sequences,
-    query_index: ArrayLike | None,
-    target_index: ArrayLike | None,
-    scoring: Scoring,
-    mode: str = "local",
-    device: str = "auto",
-    *,
-    threads: int | None = None,
+def align_sequences(
+    queries: Sequences, targets: Sequences, scoring: Scoring, mode: int, device: str, threads: int | None
 ) -> Alignments:
-    """`align_pairs` of the pairs that `score_indexed` takes."""
-    pairs = checked_pairs(queries, targets, query_index, target_index, scoring, mode)
-    engine = choose_engine(device, threads, pairs.cells().sum(dtype=float) / PAIR_SPEED)
-    return as_alignments(exact_traces(engine, pairs, scoring._costs, mode_number(mode)), scoring)
+    pairs = checked_pairs(queries, targets, scoring, mode)
+    engine = choose_engine(device, threads, core_seconds(pairs))
+    return as_alignments(exact_traces(engine, pairs, scoring._costs, mode), scoring)
 
 
 def as_alignments(results: Results, scoring: Scoring) -> Alignments:
     scores = scoring._unscaled(np.ascontiguousarray(results.table[:, SCORE]))
-    positions = results.table.T[[QUERY_START, QUERY_END, TARGET_START, TARGET_END]]
+    positions = [results.table[:, column] for column in (QUERY_START, QUERY_END, TARGET_START, TARGET_END)]
     return Alignments(scores, positions, results.details, results.detail_starts, results.table[:, RUN_COUNT])
 
 
 def checked_pairs(
     queries: Sequences,
     targets: Sequences,
-    query_index: ArrayLike | None,
-    target_index: ArrayLike | None,
     scoring: Scoring,
-    mode: str,
+    mode: int,
+    query_index: ArrayLike | None = None,
+    target_index: ArrayLike | None = None,
 ) -> Pairs:
-    queries.check(scoring)
-    targets.check(scoring)
-    check_limits(queries, targets, scoring._costs, mode_number(mode))
+    """An index of None stands for 0, 1, 2, ..."""
+    check_input(queries, targets, scoring, mode)
     spans = np.stack([*_spans(queries, query_index), *_spans(targets, target_index)], axis=1)
     return Pairs(Mirror("queries", queries.codes), Mirror("targets", targets.codes), spans)
 
 
-def choose_engine(device: str, threads: int | None, core_seconds: float) -> Engine:
-    """Without a cell to fill there is nothing to launch."""
-    if use_gpu(device, "Smith-Waterman", core_seconds / thread_count(threads)) and core_seconds:
+def core_seconds(pairs: Pairs, in_lanes: bool = False) -> float:
+    return float(pairs.cells().sum(dtype=float)) / (LANE_SPEED if in_lanes else _PAIR_SPEED)
+
+
+def choose_engine(device: str, threads: int | None, seconds: float) -> Engine:
+    """For work that takes one core so long. Without a cell to fill there is nothing to launch."""
+    if use_gpu(device, "Smith-Waterman", seconds / thread_count(threads)) and seconds:
         from gpukit.align._engine_gpu import on_gpus
 
-        return functools.partial(on_gpus, thread_count(threads))
-    return functools.partial(on_cpu, threads)
+        return on_gpus
+    return CpuEngine(threads)
 
 
 def default_scoring(*sequences: Sequences) -> Scoring:
@@ -137,13 +134,42 @@ def mode_number(mode: str) -> int:
     return number
 
 
-def _paired(
-    queries: Iterable[Any], targets: Iterable[Any], scoring: Scoring | None, threads: int | None
-) -> tuple[Sequences, Sequences, Scoring]:
-    left, right = Sequences.of(queries, "queries", threads), Sequences.of(targets, "targets", threads)
+def _solved(
+    solve: Callable[[Engine, Pairs, Costs, int], Solution],
+    queries: Iterable[Any],
+    targets: Iterable[Any],
+    scoring: Scoring | None,
+    mode: int,
+    device: str,
+    threads: int | None,
+) -> tuple[list[Solution], Scoring]:
+    """A GPU aligns short pairs as fast as Python hands them over, so parts are read while others are aligned.
+
+    Evenly spaced pairs stand for a long list when the scoring and the device are chosen.
+    """
+    left, right = as_list(queries, "queries"), as_list(targets, "targets")
     if len(left) != len(right):
         raise InputError(f"There are {len(left):,} queries but {len(right):,} targets. Each query needs one target.")
-    return left, right, default_scoring(left, right) if scoring is None else scoring
+
+    def read(part: slice, threads: int | None) -> tuple[Sequences, Sequences]:
+        return Sequences.of(left, "queries", threads, part), Sequences.of(right, "targets", threads, part)
+
+    step = 1 if len(left) <= PART_PAIRS else -(-len(left) // SAMPLE_PAIRS)
+    sample = read(slice(None, None, step), threads)
+    scoring = default_scoring(*sample) if scoring is None else scoring
+    pairs, costs = checked_pairs(*sample, scoring, mode), scoring._costs
+    in_lanes = solve is exact_scores and scores_in_lanes(costs, mode)
+    engine = choose_engine(device, threads, step * core_seconds(pairs, in_lanes))
+
+    def run(part: slice, threads: int | None = 1) -> Solution:
+        return solve(engine, checked_pairs(*read(part, threads), scoring, mode), costs, mode)
+
+    if step == 1:
+        return [solve(engine, pairs, costs, mode)], scoring
+    if isinstance(engine, CpuEngine):
+        return [run(slice(None), threads)], scoring
+    parts = (slice(start, start + PART_PAIRS) for start in range(0, len(left), PART_PAIRS))
+    return list(map_threads(run, parts, min(thread_count(threads) + 1, _MOST_PARTS))), scoring
 
 
 def _spans(sequences: Sequences, index: ArrayLike | None) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

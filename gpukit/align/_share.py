@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._costs import LOCAL, Costs
-from gpukit.align._engine import Pairs, Results, Task, batches
+from gpukit.align._engine import Pairs, Results, Task
 from gpukit.align._exact import PIECE, can_cut, cut_long, exact_traces, overlaps
+from gpukit.align._layout import batches
 from gpukit.align._ranking import Keys, highest, keys_of
 from gpukit.align._sequences import Sequences
 from gpukit.align._strands import Strands

@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._costs import LOCAL, NARROW_LIMIT, Costs, is_narrow
-from gpukit.align._engine import Pairs, Results, Task, batches
-from gpukit.align._engine_cpu import on_cpu
+from gpukit.align._engine import Pairs, Results, Task
+from gpukit.align._engine_cpu import CpuEngine
 from gpukit.align._lanes_cpu import LANES, scan
+from gpukit.align._layout import batches
 from gpukit.align._pairs_cpu import SCORE
 from gpukit.align._sequences import Sequences
 from gpukit.align._share import Batch, Share
@@ -63,4 +64,4 @@ class CpuShare(Share):
         return Mirror("scores", marks)
 
     def _align(self, task: Task, pairs: Pairs, costs: Costs, mode: int) -> Results:
-        return on_cpu(self._threads, task, pairs, costs, mode)
+        return CpuEngine(self._threads)(task, pairs, costs, mode)

@@ -5,9 +5,9 @@ from pathlib import Path
 from gpukit.align._alphabet import TO_ASCII
 from gpukit.align._blast import parse_layout
 from gpukit.align._database import Database
-from gpukit.align._engine import batches
 from gpukit.align._files import write_hits
-from gpukit.align._sequences import read_sequences
+from gpukit.align._layout import batches
+from gpukit.align._records import read_sequences
 from gpukit.formats._atomic import atomic_path, open_output
 from gpukit.formats._fasta import write_fasta_record
 
@@ -22,7 +22,7 @@ def pack_database(source: Path, output: Path) -> None:
 def cut_queries(queries: Path, database: Path, folder: Path, shard_cells: float = SHARD_CELLS) -> None:
     """Write `0.fa`, `1.fa` and so on. Their hits, joined in this order, are those of `gpukit search`."""
     subjects, (sequences, titles) = Database(database), read_sequences(queries, 1)
-    _, scoring = subjects._checked(sequences, None)
+    scoring = subjects._checked(sequences, None)
     shard_letters = shard_cells / (len(subjects._subjects.codes) * (1 + scoring.nucleotide))
     with atomic_path(folder) as draft:
         draft.mkdir()

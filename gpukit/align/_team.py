@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._costs import Costs
-from gpukit.align._engine import Results, starts_of
+from gpukit.align._engine import Results
+from gpukit.align._layout import starts_of
 from gpukit.align._ranking import Keys, highest
 from gpukit.align._sequences import Sequences
 from gpukit.align._share import Advance, Share, no_progress

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-NARROW_LANES, WIDE_LANES = 16, 8  # of int16 and of int32
+BYTE_LANES, NARROW_LANES, WIDE_LANES = 32, 16, 8  # of bytes, int16 and int32
 
 
 class _Vector(types.Type):  # type: ignore[misc]

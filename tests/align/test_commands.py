@@ -6,7 +6,7 @@ import pytest
 from Bio import SearchIO
 
 from gpukit import InputError
-from gpukit.align import Database, Scoring, _sequences, _stages
+from gpukit.align import Database, Scoring, _records, _stages
 from gpukit.align._blast import parse_layout
 from gpukit.align._files import write_hits, write_pairs
 from tests.align.oracle import BLOSUM62, DNA, PROTEIN, random_sequence, related_pairs, reverse_complement
@@ -42,7 +42,7 @@ def test_align(tmp_path):
 
 
 def test_align_reads_in_batches(proteins, monkeypatch):
-    monkeypatch.setattr(_sequences, "READ_BYTES", 1000)
+    monkeypatch.setattr(_records, "READ_BYTES", 1000)
     output, done = io.BytesIO(), []
     write_pairs(proteins[:2], output, lambda nucleotide: Scoring(), "global", "cpu", 1, done.append)
     scores = [int(line.split()[2]) for line in output.getvalue().splitlines()[1:]]
