@@ -12,7 +12,7 @@ import numpy as np
 from gpukit.device._jit import inline, jit
 from gpukit.windows._intrinsics import LANES, add_in_any_order, borrowing, fma, running_sums
 
-BLOCK = 512  # windows between the pass that adds and the pass that divides
+BLOCK = 256  # windows between the pass that adds and the pass that divides
 
 Array = Any
 Windows = tuple[tuple[Array, Array, Array], int, int, Array]  # runs, size, step and counts

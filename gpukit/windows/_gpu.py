@@ -14,6 +14,7 @@ from gpukit.windows._fixed_point import FixedPoint, overflow_error
 from gpukit.windows._layout import Layout
 from gpukit.windows._programs import (
     FAN_OUT,
+    WARP_THREADS,
     Plan,
     Totals,
     bit_range_program,
@@ -23,6 +24,7 @@ from gpukit.windows._programs import (
     moment_totals,
     plan,
     quantile_plan,
+    warps_program,
 )
 from gpukit.windows._request import EXTREMES, MOMENTS, QUANTILES, Request, Statistic
 from gpukit.windows._wavelet import Wavelet, WaveletRanking
@@ -137,7 +139,7 @@ def _bit_range(values: Array) -> tuple[int, int]:
 def _slide(totals: Totals, values: Array, layout: Layout, task: Array) -> None:
     """One launch for all contigs, after those of the pyramid where windows are long."""
     chosen = plan(totals, layout.size, layout.step, current_target())
-    pyramid = _pyramid(chosen, totals.total_bytes, values, task) if chosen.pyramid else _NULL
+    pyramid = _pyramid(totals, values, task) if chosen.pyramid else _NULL
     _launch_tiles(chosen, values, layout, pyramid, *([] if chosen.tiling is None else [chosen.tiling]), task)
 
 
@@ -152,22 +154,22 @@ def _launch_tiles(chosen: Plan, values: Array, layout: Layout, *arguments: Array
         runs, tiles = cupy.asarray(table), int(table[-1, 3])
     lengths, run = (len(values), len(layout.begins), count), (layout.begins[0], layout.ends[0], 0, 0)
     source = by_value("2Q7q2i", _address(values), _address(runs), *lengths, *run, layout.size, layout.step)
-    blocks = tiles if chosen.tile_windows else _blocks_of_warps(chosen, tiles)
+    blocks = tiles if chosen.tile_windows else _blocks_of_warps(tiles)
     launch = compiled(chosen.program, chosen.kernel, chosen.shared_bytes)
     launch((blocks,), (chosen.threads,), (source, *arguments), shared_mem=chosen.shared_bytes)
 
 
-def _pyramid(chosen: Plan, total_bytes: int, values: Array, task: Array) -> Array:
-    pyramid = cupy.empty((len(values) // (FAN_OUT - 1) + 1, total_bytes), np.uint8)
-    build, below, level, groups = compiled(chosen.program, "build_level"), _NULL, pyramid, len(values)
+def _pyramid(totals: Totals, values: Array, task: Array) -> Array:
+    pyramid = cupy.empty((len(values) // (FAN_OUT - 1) + 1, totals.total_bytes), np.uint8)
+    build, below, level, groups = compiled(warps_program(totals), "build_level"), _NULL, pyramid, len(values)
     while groups := groups // FAN_OUT:
-        build((_blocks_of_warps(chosen, groups),), (chosen.threads,), (values, below, level, groups, task))
+        build((_blocks_of_warps(groups),), (WARP_THREADS,), (values, below, level, groups, task))
         below, level = level, level[groups:]
     return pyramid
 
 
-def _blocks_of_warps(chosen: Plan, warps: int) -> int:
-    return -(-32 * warps // chosen.threads)
+def _blocks_of_warps(warps: int) -> int:
+    return -(-32 * warps // WARP_THREADS)
 
 
 def _address(array: Array | None) -> int:

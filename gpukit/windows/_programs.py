@@ -14,6 +14,7 @@ from gpukit.windows._request import MOMENTS
 
 FAN_OUT = 512  # as in ranges.cuh
 LOADS = 16
+WARP_THREADS = 256  # in a block of warps.cu
 
 _LEAST_PANE = 8  # values; for less, a tile scans single values and skips the windows between the steps
 _TILE_VALUES = 1 << 15  # enough to repay a block's start, and few enough to keep all multiprocessors busy to the end
@@ -75,10 +76,11 @@ def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
         return _difference_plan(totals, size, step, target)
     stage_bytes = 0 if cell == 1 else 9 * LOADS * totals.dtype.itemsize // 8  # for each thread, with padding
     shape = _fitted(_pane_shape(totals, size, cell), totals, totals.total_bytes, stage_bytes, target)
-    program = _totals_program(totals, "tiles.cu", shape, UNIT_CELLS=int(cell == 1))
     stage = shape.threads * LOADS
     if cell > stage // 4:
-        return Plan(program, "sparse_windows", shape.threads, 0, 0, None, size > min(4 * step, 32 * FAN_OUT))
+        return Plan(
+            warps_program(totals), "sparse_windows", WARP_THREADS, 0, 0, None, size > min(4 * step, 32 * FAN_OUT)
+        )
 
     whole_cells, head = divmod(size, cell)
     capacity, round_cells = (shape.threads * shape.items - 1) // _panes_in_cell(size, cell), stage // cell
@@ -97,6 +99,7 @@ def plan(totals: Totals, size: int, step: int, target: Target) -> Plan:
     shared_bytes = shape.threads * shape.items * totals.total_bytes
     if cell > 1:
         shared_bytes += (stage + round_cells * padding) * totals.dtype.itemsize
+    program = _totals_program(totals, "tiles.cu", shape, UNIT_CELLS=int(cell == 1))
     pyramid = gap_cells > _DIRECT_GAP * left_cells
     return Plan(program, "tiled_windows", shape.threads, shared_bytes, windows, tiling, pyramid)
 
@@ -171,6 +174,11 @@ def quantile_plan(dtype: np.dtype[Any], size: int, step: int, target: Target) ->
             if size <= capacity // 3:
                 break
     return chosen
+
+
+@functools.cache
+def warps_program(totals: Totals) -> Program:
+    return _totals_program(totals, "warps.cu", _Shape(WARP_THREADS, 1, 1))
 
 
 @functools.cache

@@ -4,7 +4,6 @@ Each card has several lanes: a thread with a stream of its own, which takes one 
 memory, the kernels and back. It queues a piece before it collects the last, so the card works while it copies.
 """
 
-import functools
 import math
 import threading
 from collections.abc import Mapping
@@ -83,27 +82,20 @@ class _InFlight:
         self._windows = piece.windows
         self._sent = _pinned(part.shape, part.dtype.newbyteorder("="))
         self._sent[:] = part
-        with _turn(cupy.cuda.Device().id):
-            on_device = cupy.empty(part.shape, self._sent.dtype)
-            on_device.set(self._sent, stream)
-            results = request.allocate(cupy, piece.layout.count, on_device.dtype)
-            compute(GpuBackend(), on_device, piece.layout, request, results)
-            self._results = {
-                statistic: result.get(stream, out=_pinned(result.shape, result.dtype), blocking=False)
-                for statistic, result in results.items()
-            }
-            self._done = stream.record(cupy.cuda.Event(disable_timing=True))
+        on_device = cupy.empty(part.shape, self._sent.dtype)
+        on_device.set(self._sent, stream)
+        results = request.allocate(cupy, piece.layout.count, on_device.dtype)
+        compute(GpuBackend(), on_device, piece.layout, request, results)
+        self._results = {
+            statistic: result.get(stream, out=_pinned(result.shape, result.dtype), blocking=False)
+            for statistic, result in results.items()
+        }
+        self._done = stream.record(cupy.cuda.Event(disable_timing=True))
 
     def deliver(self, outputs: Mapping[Statistic, Array]) -> None:
         self._done.synchronize()
         for statistic, result in self._results.items():
             outputs[statistic][self._windows] = result
-
-
-@functools.cache
-def _turn(card: int) -> threading.Lock:
-    """Lanes queue their work one at a time: many short calls at once would fight for the GIL and the driver."""
-    return threading.Lock()
 
 
 def _pinned(shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:

@@ -115,7 +115,14 @@ struct Task {
     u32 too_large;  // the bits that no watched value may have
 };
 
-DEVICE Total total_of(Value value, const Task& task) {
+// Hides that it is a byte: NVRTC 13.0 would add squares with dp4a, and lose the sign of their differences.
+DEVICE i32 disguised(i32 byte) {
+    asm("" : "+r"(byte));
+    return byte;
+}
+
+DEVICE Total total_of(decltype(+Value()) value, const Task& task) {
+    if (sizeof(Value) == 1) value = disguised(value);
     Total total;
 #if SMALL
     total = Total::of(value, i64(i32(value)) * i32(value));

@@ -12,6 +12,7 @@ PROGRAMS = {
     "differences": lambda target: plan(moment_totals(INT32, ("std",), 1, 1), 200, 1, target).program,
     "panes": lambda target: plan(moment_totals(FLOAT64, ("mean",), 2), 200, 50, target).program,
     "extremes": lambda target: plan(extreme_totals(FLOAT64, True), 200, 1, target).program,
+    "warps": lambda target: _programs.warps_program(moment_totals(np.dtype(np.uint8), ("var",), 1, 1)),
     "quantiles": lambda target: _programs.quantile_plan(INT32, 200, 1, target).program,
     "wavelet": lambda target: _programs.wavelet_program(8),
 }

@@ -49,6 +49,7 @@ def test_integers_over_their_whole_range(device, dtype):
     values[10:30], values[40:60] = least, most
     names = MOMENTS[values.itemsize == 8 :] + ORDERED
     check(values, 12, 1, names, device)
+    check(values, 40, 20, names, device)
     results = rolling(values[:0], 12, stat=MOMENTS + ORDERED, device=device)
     assert results["sum"].dtype == values.sum().dtype
     assert results["max"].dtype == results["mode"].dtype == dtype
