@@ -1,6 +1,7 @@
 """Output that appears whole or not at all."""
 
 import contextlib
+import errno
 import gzip
 import os
 import shutil
@@ -29,9 +30,13 @@ def atomic_path(path: Path) -> Iterator[Path]:
         raise InputError(f"{path}: cannot be written ({error.strerror}). Check its folder.") from error
     try:
         yield draft
-        if final.is_dir() and draft.is_file():
-            raise InputError(f"{path}: is a folder. Name a file for the output.")
+        if draft.is_file():
+            _refuse_folder(path)
         draft.replace(final)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Free some space and run again.") from error
     finally:
         if draft.is_dir():
             shutil.rmtree(draft)
@@ -45,6 +50,7 @@ def open_output(path: Path | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
+    _refuse_folder(path)  # now, rather than after the work
     with atomic_path(path) as draft, draft.open("wb") as file:
         if path.suffix == ".gz":
             # No name or time in the header, so that equal results are equal files.
@@ -62,3 +68,8 @@ def concatenate(parts: Iterable[Path], path: Path, header_lines: int = 0) -> Non
                 for _ in range(header_lines if number else 0):
                     table.readline()
                 shutil.copyfileobj(table, file)
+
+
+def _refuse_folder(path: Path) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Name a file for the output.")

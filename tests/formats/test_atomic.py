@@ -1,3 +1,4 @@
+import errno
 import gzip
 
 import pytest
@@ -27,3 +28,14 @@ def test_two_writers_at_once_do_not_mix(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(InputError, match=r"gone/x\.tsv: cannot be written"), open_output(tmp_path / "gone/x.tsv"):
         pass
+
+
+def test_a_folder_is_refused_before_the_work(tmp_path):
+    with pytest.raises(InputError, match="is a folder"), open_output(tmp_path):
+        pytest.fail("the work began")
+
+
+def test_a_full_disk_names_the_output(tmp_path):
+    with pytest.raises(InputError, match=r"out\.txt: .*No space"), open_output(tmp_path / "out.txt"):
+        raise OSError(errno.ENOSPC, "No space left on device")
+    assert list(tmp_path.iterdir()) == []

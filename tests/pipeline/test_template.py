@@ -44,3 +44,8 @@ def test_init_overwrites_nothing(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["Snakefile"]
     gpukit("init", tmp_path / "lab")
     assert "--update" in refusal("init", tmp_path / "lab")
+
+
+def test_a_file_in_the_way_is_named(tmp_path):
+    (tmp_path / "lab").touch()
+    assert "lab: cannot be made a folder" in refusal("init", tmp_path / "lab")
