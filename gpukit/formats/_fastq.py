@@ -1,8 +1,9 @@
-"""FASTQ, checked and rewritten in one plain form: mates in turn under one name, bases in ACGTN, no comments."""
+"""FASTQ, checked and rewritten in one plain form: mates in turn under one name, ACGTN, Phred+33, no comments."""
 
 import codecs
 import contextlib
 import io
+import logging
 import re
 from collections.abc import Generator, Iterable, Iterator
 from itertools import chain, count, islice
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import IO, BinaryIO, NamedTuple, NoReturn, cast
 
 import dnaio
+import numpy as np
 
 from gpukit._errors import InputError
 from gpukit.formats._input import open_input
@@ -19,10 +21,14 @@ _LONGEST_NAME = 254  # BAM's limit
 _BLOCK_BYTES = 1 << 16
 _IUPAC = b"ACGTUNRYSWKMBDHVX.acgtunryswkmbdhvx."
 _TO_ACGTN = str.maketrans(_IUPAC.decode(), "ACGTT".ljust(len(_IUPAC) // 2, "N") * 2)
-_ENDS_WITHOUT_BASES = re.compile(rb"\n\r?\n\+.*\Z")  # then the last empty line is that read's qualities
-_LONGEST_END = 1000
-_MATE_NAMES = re.compile(r"(.+)([/._:-])1 \1\2[23]")  # as r/1 and r/2; a third read may lie between them
+_NO_BASES = re.compile(rb"\n\n\+.*\n\n")
+_MATE_NAMES = re.compile(r"(.+)([/._:-]R?)1 \1\2[23]")  # as r/1 and r/2; a third read may lie between them
+_PHRED_64 = bytes(range(64 - 5, 64 + 43))  # Solexa's scale starts at -5
+_FROM_PHRED_64 = {letter: max(letter - 64, 0) + 33 for letter in _PHRED_64}
+_BEYOND_PHRED_33 = chr(33 + 60)  # no sequencer of short reads claims more
 _REMEDY = "Give the files of one run, and filter or trim mates together."
+
+log = logging.getLogger(__name__)
 
 
 class Group(NamedTuple):
@@ -53,7 +59,7 @@ def read_lane(first: Path, second: Path | None) -> Iterator[Group]:
 
 def _alone(path: Path, groups: Iterator[_Reads]) -> Iterator[Group]:
     names = (first := next(groups)).names
-    interleaved = len(names) >= 4 and _shared_name(*names[:2]) and _shared_name(*names[2:4])
+    interleaved = len(names) >= 4 and names[0] != names[2] and _shared_name(*names[:2]) and _shared_name(*names[2:4])
     for number, reads in enumerate(chain([first], groups)):
         if interleaved:
             yield _pair(reads.every_other(0), reads.every_other(1), number * GROUP_READS // 2, path, path)
@@ -63,7 +69,7 @@ def _alone(path: Path, groups: Iterator[_Reads]) -> Iterator[Group]:
 
 def _shared_name(one: str, two: str) -> str:
     """Empty if these are not the names of mates."""
-    return one if one == two else one[:-2] if _MATE_NAMES.fullmatch(f"{one} {two}") else ""
+    return one if one == two else match[1] if (match := _MATE_NAMES.fullmatch(f"{one} {two}")) else ""
 
 
 def _pair(one: _Reads, two: _Reads, done: int, first: Path, second: Path) -> Group:
@@ -95,21 +101,28 @@ def _groups(path: Path) -> Generator[_Reads, None, None]:
     """All but the last group are full; the last may be empty."""
     with open_input(path) as file:
         try:
-            records = iter(dnaio.FastqReader(cast(BinaryIO, _Trimmed(file))))
+            records = iter(dnaio.FastqReader(cast(BinaryIO, _Tidied(file))))
             for done in count(0, GROUP_READS):
                 rows = list(islice(records, GROUP_READS))
-                yield _checked(rows, path, done)
+                if not done and (is_old := _is_phred_64(rows)):
+                    log.warning("%s: its qualities are Phred+64, and are converted", path)
+                yield _checked(rows, path, done, is_old)
                 if len(rows) < GROUP_READS:
                     return
         except dnaio.FileFormatError as error:
-            where = "a record" if error.line is None else f"record {error.line // 4 + 1:,} (line {error.line + 1:,})"
+            where = "a record" if error.line is None else f"record {error.line // 4 + 1:,}"
             raise InputError(
                 f"{path}: {where} is truncated or malformed: {error.message.splitlines()[0][:150].rstrip('.')}. "
                 "FASTQ has four lines to a read; copy or write the file again."
             ) from error
 
 
-def _checked(rows: list[dnaio.SequenceRecord], path: Path, done: int) -> _Reads:
+def _is_phred_64(rows: list[dnaio.SequenceRecord]) -> bool:
+    letters = "".join(row.qualities or "" for row in rows if row.sequence != "N")
+    return max(letters, default="") > _BEYOND_PHRED_33 and not _without(_PHRED_64, letters)
+
+
+def _checked(rows: list[dnaio.SequenceRecord], path: Path, done: int, phred_64: bool) -> _Reads:
     def refuse(faults: Iterable[object], cause: str) -> NoReturn:
         row = next(row for row, fault in enumerate(faults) if fault)
         raise InputError(f"{path}: record {done + row + 1:,} ({rows[row].name[:60]!r}) has {cause}.")
@@ -119,8 +132,13 @@ def _checked(rows: list[dnaio.SequenceRecord], path: Path, done: int) -> _Reads:
         sizes = range(1, _LONGEST_NAME + 1)
         refuse((len(name) not in sizes for name in names), f"no name, or one of over {sizes[-1]} letters. Rename it")
     qualities = cast(list[str], [row.qualities for row in rows])
-    if not all(sequences):  # minimap2 aborts on a read without bases
-        sequences, qualities = [bases or "N" for bases in sequences], [quality or "!" for quality in qualities]
+    if phred_64:
+        if _without(_PHRED_64 + b"!", "".join(qualities)):
+            refuse(
+                (_without(_PHRED_64 + b"!", letters) for letters in qualities),
+                "qualities that are not Phred+64, as the first reads' are. Give each run's own file",
+            )
+        qualities = "\n".join(qualities).translate(_FROM_PHRED_64).split("\n")
     if others := _without(b"ACGTN", "".join(sequences)):
         if others.translate(None, _IUPAC):
             refuse((_without(_IUPAC, bases) for bases in sequences), "a letter that is no IUPAC code. Give DNA reads")
@@ -132,23 +150,32 @@ def _without(letters: bytes, text: str) -> bytes:
     return text.encode().translate(None, letters)
 
 
-class _Trimmed(io.RawIOBase):
-    """A file less its byte-order mark and the empty lines at its end, which dnaio refuses."""
+class _Tidied(io.RawIOBase):
+    """A file less what dnaio refuses: a byte-order mark, empty lines, and spaces at the ends of lines."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._blocks, self._block = self._trim(file), io.BytesIO()
+        self._blocks, self._block = filter(None, map(_tidy, _cut_before_titles(file))), io.BytesIO()
 
     def read(self, size: int = -1) -> bytes:
         if not (data := self._block.read(size)):
             self._block = io.BytesIO(next(self._blocks, b""))
         return data or self._block.read(size)
 
-    @staticmethod
-    def _trim(file: IO[bytes]) -> Iterator[bytes]:
-        text = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8).lstrip()
-        while block := file.read(max(_BLOCK_BYTES, len(text))):
-            if cut := max(len(text.rstrip()) - _LONGEST_END, 0):
-                yield text[:cut]
-            text = text[cut:] + block
-        text = text.rstrip()
-        yield text + b"\n\n" if _ENDS_WITHOUT_BASES.search(text) else text
+
+def _cut_before_titles(file: IO[bytes]) -> Iterator[bytes]:
+    """Or before qualities that start with `@`. Either way, a read without bases stays in one block."""
+    text = file.read(_BLOCK_BYTES).removeprefix(codecs.BOM_UTF8)
+    while block := file.read(max(_BLOCK_BYTES, len(text))):
+        cut = text.rfind(b"\n@") + 1
+        yield text[:cut]
+        text = text[cut:] + block
+    yield text + b"\n\n"
+
+
+def _tidy(text: bytes) -> bytes:
+    letters = np.frombuffer(text := text.lstrip(), np.uint8)
+    if not ((letters[1:] == ord("\n")) & (letters[:-1] <= ord(" "))).any():
+        return text
+    # A read without bases becomes one N: its empty lines would go, and minimap2 would abort on it.
+    text = _NO_BASES.sub(b"\nN\n+\n!\n", b"\n".join(map(bytes.rstrip, text.split(b"\n"))))
+    return b"\n".join(filter(None, text.split(b"\n"))) + b"\n"

@@ -1,6 +1,7 @@
 """What can be told of a sample's files from their first and last bytes, before any job starts. Loads no Numba."""
 
 import codecs
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from statistics import median_low
@@ -13,6 +14,7 @@ from gpukit.reads._source import open_source
 
 MAX_READ_LENGTH = 1000
 _START_BYTES = 1 << 20
+_BASES = re.compile(rb"^@.*\n([A-Za-z.]+)\s*$", re.MULTILINE)
 
 
 def check_lane(first: Path, second: Path | None) -> None:
@@ -28,7 +30,7 @@ def check_lane(first: Path, second: Path | None) -> None:
             )
         if b"\r" in start and b"\n" not in start:
             raise InputError(f"{path}: its lines end in a lone carriage return. Convert it with `mac2unix`.")
-        if (length := median_low(map(len, start.splitlines()[1::4] or [b""]))) > MAX_READ_LENGTH:
+        if (length := median_low(map(len, _BASES.findall(start) or [b""]))) > MAX_READ_LENGTH:
             raise InputError(
                 f"{path}: has reads of {length:,} bases; the limit is {MAX_READ_LENGTH:,}. Give short reads."
             )

@@ -43,17 +43,22 @@ CLEAN = "".join(records())
         "\n" + CLEAN + "\n \n",
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("ACGTN", "acguR"),
+        CLEAN.replace("\n@r", "\n\n@r"),
+        CLEAN.replace("\n", " \t\n").replace("\n@r", "\n \r\n\n@r")[:-1],
+        CLEAN.replace("@" * 50, "_" * 50),  # Phred+64
         CLEAN.replace("@r1\n", "@r1 1:N:0:ACGT\n").replace("+", "+r1 1:N:0:ACGT", 1),
         gzip.compress(CLEAN[:333].encode(), mtime=0) + gzip.compress(CLEAN[333:].encode(), mtime=0),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_fastq_as_people_have_it(tmp_path, content):
     assert split(tmp_path, content) == [CLEAN]
     assert not is_paired(tmp_path / "chunks" / "000000.fastq.gz")
 
 
-@pytest.mark.parametrize("suffixes", [("", ""), ("/1", "/2"), (".1", ".2"), (" 1:N", "\t2:N"), ("/1 a", "/3 b")])
+@pytest.mark.parametrize(
+    "suffixes", [("", ""), ("/1", "/2"), (".1", ".2"), ("_R1", "_R2"), (" 1:N", "\t2:N"), ("/1 a", "/3 b")]
+)
 @pytest.mark.parametrize("interleaved", [False, True])
 def test_mates_come_in_turn_under_one_name(tmp_path, suffixes, interleaved):
     ones, twos = records("AC", suffixes[0]), records("GGT", suffixes[1])
@@ -62,9 +67,19 @@ def test_mates_come_in_turn_under_one_name(tmp_path, suffixes, interleaved):
     assert is_paired(tmp_path / "chunks" / "000000.fastq.gz")
 
 
-def test_single_reads_numbered_by_an_archive_are_not_taken_for_mates(tmp_path):
-    text = CLEAN.replace("@r", "@SRR1.")
+@pytest.mark.parametrize("text", [CLEAN.replace("@r", "@SRR1."), records()[0] * 6], ids=["archive", "one_name"])
+def test_single_reads_are_not_taken_for_mates(tmp_path, text):
     assert split(tmp_path, text) == [text]
+
+
+@pytest.mark.parametrize(("given", "written"), [(";@Bh", "!!#I"), ("IIIZ", "IIIZ"), ("~~~h", "~~~h"), ("#IIh", "#IIh")])
+def test_only_plain_phred_64_is_converted(tmp_path, given, written):
+    assert split(tmp_path, f"@e\n\n+\n\n@r\nACGT\n+\n{given}\n") == [f"@e\nN\n+\n!\n@r\nACGT\n+\n{written}\n"]
+
+
+def test_two_encodings_of_qualities_in_one_file(tmp_path):
+    with pytest.raises(InputError, match=r"record 513 .* not Phred\+64"):
+        split(tmp_path, "@r\nA\n+\nh\n" * 512 + "@r\nA\n+\n5\n")
 
 
 @pytest.mark.parametrize("end", ["\n\n", "\n", "", "\n\n\n"])
@@ -97,6 +112,8 @@ def test_swapped_mates(tmp_path):
     ("fifth", "cause"),
     [
         (f"@r5\n{'A' * 47}\n+\n{'I' * 50}\n", "Length of sequence and qualities differ"),
+        ("@r5\nA\n+\n\n", "Length of sequence and qualities differ"),
+        ("@r5\n\n+\nI\n", "malformed"),
         ("r5\nA\n+\nI\n", "start with '@'"),
         ("@r5\nA\nA\n+\nI\nI\n", "four lines to a read"),
         ("@r5\nMEL\n+\nIII\n", "no IUPAC code"),
@@ -127,7 +144,7 @@ def test_checks_before_the_first_job(tmp_path):
         (">a\nACGT\n", "is not FASTQ"),
         ("@HD\tVN:1.6\n", "column `bam`"),
         (CLEAN.replace("\n", "\r"), "carriage return"),
-        ("".join(records("A" * 5000)), "reads of 5,000 bases; the limit is 1,000"),
+        ("\n".join(records("A" * 5000)), "reads of 5,000 bases; the limit is 1,000"),
     ]:
         (bad := tmp_path / "bad.fq").write_text(content)
         with pytest.raises(InputError, match=rf"bad\.fq: .*{message}"):
