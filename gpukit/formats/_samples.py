@@ -3,6 +3,7 @@
 import csv
 import difflib
 import logging
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,9 +52,12 @@ class _Row:
 def read_samples(path: Path) -> list[Sample]:
     """Samples in the order of their first rows. Every file that the sheet names exists."""
     rows_of: dict[str, list[_Row]] = {}
-    for row in _rows(path):
-        _check_name(row)
-        rows_of.setdefault(row.cells["sample"], []).append(row)
+    try:
+        for row in _rows(path):
+            _check_name(row)
+            rows_of.setdefault(row.cells["sample"], []).append(row)
+    except csv.Error as error:
+        raise InputError(f"{path}: is not a sample sheet ({error}). Save it as CSV.") from error
     if not rows_of:
         raise InputError(f"{path}: has a header but no sample. Add one row for each sample or lane.")
     return [_sample(name, rows_of, path.parent) for name in rows_of]
@@ -63,7 +67,7 @@ def _rows(path: Path) -> Iterator[_Row]:
     with open_text(path) as file:
         lines = enumerate(file, 1)
         separator, header = _find_header(path, lines)
-        for number, line in lines:
+        for number, line in _whole_rows(path, lines, separator):
             where = f"{path}, line {number}"
             if number > MAX_ROWS:
                 raise InputError(f"{where}: a sample sheet may have {MAX_ROWS:,} lines at most. Split it.")
@@ -79,6 +83,17 @@ def _rows(path: Path) -> Iterator[_Row]:
             if any(cells[len(header) :]):
                 raise InputError(f"{where}: has more cells than the header. Quote any cell that holds {separator!r}.")
             yield _Row(where, dict.fromkeys(COLUMNS, "") | dict(zip(header, cells, strict=False)))
+
+
+def _whole_rows(path: Path, lines: Iterator[tuple[int, str]], separator: str) -> Iterator[tuple[int, str]]:
+    """A quoted cell, as of notes, may have several lines."""
+    for number, line in lines:
+        row = line
+        while not row.startswith("#") and _ends_within_quotes(row, separator):
+            if (following := next(lines, None)) is None:
+                raise InputError(f"{path}, line {number}: a quotation mark is never closed. Remove or close it.")
+            row += following[1]
+        yield number, row
 
 
 def _find_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[str]]:
@@ -110,6 +125,11 @@ def _check_header(where: str, header: list[str]) -> None:
                     f"{where}: unknown column {meant[0]!r}. Did you mean {column!r}? "
                     f"If not, add an empty column {column!r}."
                 )
+
+
+def _ends_within_quotes(row: str, separator: str) -> bool:
+    """Then a reader takes the next line for a part of this row."""
+    return len(list(csv.reader([row, "next"], delimiter=separator, skipinitialspace=True))) == 1
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -154,10 +174,12 @@ def _file(row: _Row, column: str, folder: Path) -> str | None:
     text = row.cells[column]
     if text.lower() in _BLANKS:
         return None
-    written = Path(text).expanduser()
+    written = Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's fails on an unknown user)
     for path in (folder / written, written):
         if path.is_file():
             return str(path)
+        if path.exists() or "*" in text:
+            raise InputError(f"{row.where}: {text} is not one file. Give each of a sample's files a row of its own.")
     raise InputError(
         f"{row.where}: the {column} file {text} does not exist. A relative path starts from {folder.resolve()}."
     )
