@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device._threads import map_threads
-from gpukit.formats._atomic import atomic_path, open_output
+from gpukit.formats._atomic import atomic_path
 from gpukit.formats._bgzf_blocks import END_MARKER, PAYLOAD, compress_blocks
 from gpukit.formats._contigs import Contigs
 from gpukit.formats._csi import write_csi
 from gpukit.formats._intervals import Intervals, Pieces
 from gpukit.formats._rows import format_rows
+from gpukit.formats._text import write_text
 
 _STRETCH_ROWS = 4096
 _LEVEL = 1
@@ -22,9 +23,8 @@ def write_bedgraph(path: Path | None, contigs: Contigs, pieces: Pieces, threads:
     """The intervals must be sorted and disjoint. A name that ends in `.gz` gets an index, under that name + `.csi`."""
     if path and path.suffix == ".gz":
         _write_indexed(path, contigs, pieces, threads)
-        return
-    with open_output(path) as file:
-        file.writelines(map_threads(lambda piece: _text(contigs, piece()), pieces, threads))
+    else:
+        write_text(path, b"", lambda piece: _text(contigs, piece()), pieces, threads)
 
 
 def _text(contigs: Contigs, intervals: Intervals) -> memoryview:

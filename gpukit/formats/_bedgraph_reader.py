@@ -20,9 +20,11 @@ from gpukit.formats._intervals import Intervals
 from gpukit.formats._reference import MAX_CONTIG_LENGTH
 
 _BLOCK_LETTERS = 1 << 21
+_LONGEST_TOP = 10_000  # letters above the first row
 _ROW = np.dtype([("contig", "i4"), ("start", "i4"), ("end", "i4"), ("value", "f8")])
 _COMMENT = re.compile(r"^[ \t]*(#|(track|browser)\b[ \t]).*", re.MULTILINE)
-_HEADING = re.compile(r"\A\s*?^.*start\S*[ \t]+\D.*", re.MULTILINE | re.IGNORECASE)
+_ROW_START = re.compile(r"^[ \t]*\S+?[ \t]*([ \t,;])[ \t]*\d+[ \t]*\1[ \t]*\d", re.MULTILINE)
+_HEADING = re.compile(r"start\S*?[ \t,;]+[^\d\s-].*\s*\Z", re.IGNORECASE)
 _MISSING = ["nan", "NaN", "NAN", "-nan", "NA"]
 _UNSORTED = "Sort the file with `sort -k1,1 -k2,2n`; rows must not overlap."
 
@@ -57,17 +59,26 @@ def read_bedgraph(file: IO[str], path: Path) -> Iterator[BedGraph]:
 class _Parser:
     def __init__(self, path: Path) -> None:
         self.lengths: dict[str, int] = {}
-        self._path, self._lines_before, self._name = path, 0, ""
+        self._path, self._lines_before, self._name, self._separator = path, 0, "", "\t"
 
     def parse(self, block: str) -> NDArray[np.void]:
         """Takes whole lines."""
         if "#" in block or "track" in block or "browser" in block:
             block = _COMMENT.sub("", block)
         if not self.lengths:
-            block = _HEADING.sub(lambda heading: "\n" * heading[0].count("\n"), block)
+            block = self._begin(block)
+        if self._separator in ",;":
+            block = block.replace(self._separator, "\t")
         rows = np.empty(0, _ROW) if block.isspace() or not block else self._rows(block)
         self._lines_before += block.count("\n")
         return rows
+
+    def _begin(self, block: str) -> str:
+        """Takes the separator from the first row, and blanks a heading with any title above it."""
+        first = _ROW_START.search(block, 0, _LONGEST_TOP)
+        top = block[: first.start() if first else _LONGEST_TOP]
+        self._separator = first[1] if first else self._separator
+        return "\n" * top.count("\n") + block[len(top) :] if _HEADING.search(top) else block
 
     def _rows(self, block: str) -> NDArray[np.void]:
         def fault(row: int | np.intp, cause: str) -> InputError:
@@ -75,7 +86,7 @@ class _Parser:
             return InputError(f"{self._path}: line {self._lines_before + number:,} ({line[:60]!r}) {cause}")
 
         if (table := _table(block)) is None:
-            cause = "is not a bedGraph row: contig, start, end and a number such as 12 or 0.5, between tabs or spaces."
+            cause = "is not a bedGraph row: contig, start, end and a number such as 12 or 0.5."
             raise fault(_first_unreadable(block), cause)
         names, (starts, ends, values) = table[0].cat, (table[column].to_numpy() for column in (1, 2, 3))
         if (wrong := (starts < 0) | (starts > ends) | (ends > MAX_CONTIG_LENGTH)).any():

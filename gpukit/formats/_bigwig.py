@@ -24,6 +24,7 @@ from gpukit.formats._libdeflate import alloc_compressor, free_compressor, zlib_c
 
 _ZOOMS = tuple(512 * 4**level for level in range(8))  # bases per summary
 _SLACK = 64  # more than zlib adds to a section that does not compress
+_SMALL_SECTION = 256  # bytes; stored as it is, since starting the compressor takes longer than a small contig's bases
 
 
 class _Sections(NamedTuple):
@@ -189,9 +190,11 @@ def _compress(rows: NDArray[Any], borders: NDArray[np.int64], leaves: NDArray[An
 
 @jit
 def _compress_sections(source: int, borders: NDArray[np.int64], target: int, sizes: NDArray[np.int64]) -> None:
-    compressor = alloc_compressor(1)
+    storing, packing = alloc_compressor(0), alloc_compressor(1)
     for section in range(len(sizes)):
         size = borders[section + 1] - borders[section]
+        compressor = storing if size < _SMALL_SECTION else packing
         sizes[section] = zlib_compress(compressor, source + borders[section], size, target, size + _SLACK)
         target += sizes[section]
-    free_compressor(compressor)
+    free_compressor(storing)
+    free_compressor(packing)

@@ -3,6 +3,7 @@
 One 64-bit offset addresses a base, so that a chunk can hold thousands of small contigs or a piece of a large one.
 """
 
+import functools
 from collections.abc import Iterable
 from itertools import compress
 from typing import Any, NamedTuple
@@ -30,7 +31,10 @@ class Contigs:
         self.lengths = np.fromiter(lengths, np.int64)
         self.offsets = np.concatenate([[0], np.cumsum(self.lengths)])  # contig i is [offsets[i], offsets[i + 1])
         self.size = int(self.offsets[-1])
-        self.index_of = {name: index for index, name in enumerate(self.names)}
+
+    @functools.cached_property
+    def index_of(self) -> dict[str, int]:
+        return {name: index for index, name in enumerate(self.names)}
 
     def only(self, chosen: NDArray[np.bool_]) -> "Contigs":
         return self if chosen.all() else Contigs(compress(self.names, chosen), self.lengths[chosen])

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike, NDArray
 from gpukit.device._jit import jit
 from gpukit.formats._contigs import CHUNK_BASES, Chunk, Contigs
 
-_PIECE_ROWS = 1 << 16
+PIECE_ROWS = 1 << 16
 
 
 class Intervals(NamedTuple):
@@ -36,8 +36,8 @@ Pieces = Iterable[Callable[[], Intervals]]
 
 def in_pieces(batches: Iterable[Intervals]) -> Pieces:
     for batch in batches:
-        for at in range(0, len(batch.contig), _PIECE_ROWS):
-            yield partial(batch.take, slice(at, at + _PIECE_ROWS))
+        for at in range(0, len(batch.contig), PIECE_ROWS):
+            yield partial(batch.take, slice(at, at + PIECE_ROWS))
 
 
 def runs(contigs: Contigs, chunks: Iterable[Chunk]) -> Pieces:

@@ -24,9 +24,17 @@ _gcvt = types.ExternalFunction("gcvt", types.intp(types.float64, types.intc, typ
 
 
 def format_rows(
-    contigs: Contigs, contig: NDArray[Any], start: NDArray[Any], end: NDArray[Any], columns: Sequence[NDArray[Any]]
+    contigs: Contigs,
+    contig: NDArray[Any],
+    start: NDArray[Any],
+    end: NDArray[Any],
+    columns: Sequence[NDArray[Any]],
+    labels: Sequence[str] = (),
 ) -> memoryview:
-    """One line for each interval. Floats have 15 significant digits, or 7 if of 32 bits, less trailing zeros."""
+    """One line for each interval, with its label, if there are any, before the columns.
+
+    Floats have 15 significant digits, or 7 if of 32 bits, less trailing zeros.
+    """
     numbers = [start, end, *columns]
     table, styles = np.empty((len(numbers), len(contig)), np.int64), np.empty(len(numbers), np.int64)
     for index, column in enumerate(numbers):
@@ -34,18 +42,31 @@ def format_rows(
             table.view(np.float64)[index], styles[index] = column, 15 if column.itemsize > 4 else 7
         else:
             table[index], styles[index] = column, _SIGNED if column.dtype.kind == "i" else _UNSIGNED
-    names, borders, longest = _names(contigs)
-    text = np.empty(len(contig) * (longest + _WIDEST * len(numbers) + 1), np.uint8)
+    (names, longest), label_texts = _names(contigs), _joined(labels)
+    text = np.empty(len(contig) * (longest + _WIDEST * len(numbers) + 1) + len(label_texts[0]), np.uint8)
     contig = np.require(contig, np.int64, ["C", "W"])
-    size = _write_rows(names, borders, contig, table, table.view(np.float64), styles, text, text.ctypes.data)
+    size = _write_rows(*names, *label_texts, contig, table, table.view(np.float64), styles, text, text.ctypes.data)
     return text[:size].data
 
 
 @functools.lru_cache(maxsize=1)
-def _names(contigs: Contigs) -> tuple[Text, NDArray[np.int64], int]:
-    names = [name.encode() for name in contigs.names]
-    sizes = [len(name) for name in names]
-    return np.frombuffer(b"".join(names), np.uint8), np.cumsum([0, *sizes]), max(sizes)
+def _names(contigs: Contigs) -> tuple[tuple[Text, NDArray[np.int64]], int]:
+    letters, borders = _joined(contigs.names)
+    return (letters, borders), int(np.diff(borders).max())
+
+
+def _joined(words: Sequence[str]) -> tuple[Text, NDArray[np.int64]]:
+    """Word i and a tab are `letters[borders[i] : borders[i + 1]]`."""
+    letters = np.frombuffer("\t".join([*words, ""]).encode(), np.uint8)
+    return letters, np.append(0, np.flatnonzero(letters == _TAB) + 1)
+
+
+@inline
+def _put_word(text: Text, at: np.uint64, letters: Text, borders: NDArray[np.int64], word: int) -> np.uint64:
+    for letter in range(borders[word], borders[word + 1]):
+        text[at] = letters[np.uint64(letter)]
+        at += _ONE
+    return at
 
 
 @inline
@@ -86,7 +107,9 @@ def _put_float(text: Text, address: int, start: np.uint64, value: float, digits:
 @jit
 def _write_rows(
     names: Text,
-    borders: NDArray[np.int64],
+    name_borders: NDArray[np.int64],
+    labels: Text,
+    label_borders: NDArray[np.int64],
     contigs: NDArray[np.int64],
     integers: NDArray[np.int64],
     floats: NDArray[np.float64],
@@ -97,18 +120,19 @@ def _write_rows(
     """`integers` and `floats` are two views of one table."""
     at = np.uint64(0)
     for row in range(len(contigs)):
-        for letter in range(borders[contigs[row]], borders[contigs[row] + 1]):
-            text[at] = names[np.uint64(letter)]
-            at += _ONE
+        at = _put_word(text, at, names, name_borders, contigs[row])
         for column in range(len(styles)):
+            if column == 2 and len(labels):
+                at = _put_word(text, at, labels, label_borders, row)
             style, integer, value = styles[column], integers[column, row], floats[column, row]
             negative = value < 0 if style > _UNSIGNED else style == _SIGNED and integer < 0
-            text[at], text[at + _ONE] = _TAB, _MINUS
-            at += _ONE + np.uint64(negative)
+            text[at] = _MINUS
+            at += np.uint64(negative)
             if style > _UNSIGNED:
                 at = _put_float(text, address, at, abs(value), style)
             else:
                 at = _put_digits(text, at, np.uint64(-integer if negative else integer), _ONE)
-        text[at] = _NEWLINE
-        at += _ONE
+            text[at] = _TAB
+            at += _ONE
+        text[at - _ONE] = _NEWLINE
     return int(at)

@@ -63,7 +63,6 @@ class Alignments:
 
     def scan(self, function: Callable[[Records], Result]) -> Iterator[Result]:
         """`function` of each batch, in the file's order. It runs on the thread that has just inflated the batch."""
-
         return self.ahead(self._scan(function))
 
     def ahead(self, items: Iterator[Result]) -> Iterator[Result]:

@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pysam
 from numpy.typing import NDArray
 
+from gpukit._errors import InputError
 from gpukit.device._threads import thread_count
 from gpukit.formats._atomic import atomic_path
 from gpukit.formats._contigs import Contigs
@@ -25,6 +25,7 @@ from gpukit.reads._header import Header, ReadGroup, check_contigs, reference_len
 from gpukit.reads._layout import CONTIG_AT, FLAG_AT, MATE_CONTIG_AT
 from gpukit.reads._merge import Batch, as_batch, encode_header, merge_streams, sort_batches, write_bam
 from gpukit.reads._records import Records
+from gpukit.reads._samtools import samtools
 from gpukit.reads._source import open_source
 
 RUN_BYTES = 1 << 28  # of records that are sorted in memory
@@ -92,14 +93,15 @@ def _combine(
         for entry in inputs:
             batches = _edited(entry, reference, copies, threads if len(inputs) == 1 else 1)
             stack.callback(batches.close)
-            runs = [] if entry.is_sorted else _sorted_runs(batches, Path(scratch, str(entry.number)), contigs, threads)
-            streams += (
-                [batches] if entry.is_sorted else [_edited(_Input(run, 0), reference, copies[:0], 1) for run in runs]
-            )
+            if entry.is_sorted:
+                streams.append(batches)
+            else:
+                runs = _sorted_runs(batches, Path(scratch, str(entry.number)), contigs, threads)
+                streams += [_edited(_Input(run, 0), reference, copies[:0], 1) for run in runs]
         write_bam(
             draft, encode_header(contigs, _in_order(lines.values(), sample)), merge_streams(streams), _LEVEL, threads
         )
-        pysam.samtools.index("-c", "-@", str(threads - 1), "-o", str(index), str(draft), catch_stdout=False)
+        samtools("index", "-c", "-@", threads - 1, "-o", index, draft)
 
 
 def _allow_open_files() -> None:
@@ -119,6 +121,7 @@ def _survey(entry: _Input, contigs: Contigs, reference: Path, finder: DuplicateF
 
         def look(records: Records) -> tuple[NDArray[np.int64], bool, NDArray[Any] | None]:
             _renumber(records, entry)
+            _check_places(records, contigs, entry.path)
             reads = describe(records, entry.number, contigs.offsets, libraries) if finder else None
             return as_batch(records).keys, bool((records.flag & DUPLICATE).any()), reads
 
@@ -130,6 +133,16 @@ def _survey(entry: _Input, contigs: Contigs, reference: Path, finder: DuplicateF
             if finder and reads is not None:
                 finder.add(reads)
     return header
+
+
+def _check_places(records: Records, contigs: Contigs, path: Path) -> None:
+    """A read may hang over its contig's end, but one that starts past it was mapped to something else."""
+    if (outside := (records.contig >= 0) & (records.start > contigs.lengths[records.contig])).any():
+        contig, start = records.contig[outside][0], records.start[outside][0]
+        raise InputError(
+            f"{path}: has a read at {contigs.names[contig]}:{start + 1}, past that contig's end at "
+            f"{contigs.lengths[contig]:,}. Its header does not belong to its reads; map them again."
+        )
 
 
 def _edited(entry: _Input, reference: Path, copies: NDArray[np.int64], threads: int) -> Generator[Batch, None, None]:

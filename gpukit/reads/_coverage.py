@@ -4,7 +4,6 @@ import contextlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
@@ -17,7 +16,9 @@ from gpukit.formats._bed import Regions, read_regions
 from gpukit.formats._bedgraph import write_bedgraph
 from gpukit.formats._bigwig import is_bigwig_name, write_bigwig_intervals
 from gpukit.formats._contigs import Chunk, Contigs, some_names
-from gpukit.formats._intervals import Intervals, Pieces, in_pieces, runs
+from gpukit.formats._intervals import PIECE_ROWS, Intervals, Pieces, in_pieces, runs
+from gpukit.formats._rows import format_rows
+from gpukit.formats._text import write_text
 from gpukit.reads._alignments import open_alignments
 from gpukit.reads._counting import Counting, Mode
 from gpukit.reads._depth import depth_chunks
@@ -167,35 +168,28 @@ def _write_regions(
             raise InputError(f"{request.regions}: some regions overlap, which bigWig cannot hold. Write text instead.")
         _write_track(output, contigs, in_pieces([Intervals(contig, start, end, measure()[0]).take(order)]), threads)
         return
-    labels = {"name": [name or "." for name in names]} if any(names) else {}
-    columns: dict[str, Any] = {
-        "#contig": [contigs.names[number] for number in contig.tolist()],
-        "start": start,
-        "end": end,
-        **labels,
-    }
-    heads = [*columns, "starts" if request.counting.mode == Mode.starts else "mean", *_heads(request.thresholds)]
-    with open_output(output) as file:
-        _write_table(file, heads if request.thresholds else [], [*columns.values(), *measure()])
+    labels = [name or "." for name in names] if any(names) else []
+    titles = ["#contig", "start", "end", *(["name"] if labels else [])]
+    titles.append("starts" if request.counting.mode == Mode.starts else "mean")
+    heading = _heading(titles, request.thresholds) if request.thresholds else b""
+
+    def parts() -> Iterator[tuple[Any, ...]]:
+        columns = measure()
+        for at in range(0, len(contig), PIECE_ROWS):
+            rows = slice(at, at + PIECE_ROWS)
+            yield contig[rows], start[rows], end[rows], [column[rows] for column in columns], labels[rows]
+
+    write_text(output, heading, lambda part: format_rows(contigs, *part), parts(), threads)
 
 
 def _write_summary(file: IO[bytes], contigs: Contigs, totals: Totals, thresholds: Sequence[int]) -> None:
     lengths, sums, *reaching = (np.append(column, column.sum()) for column in (contigs.lengths, *totals.sums()))
     least, greatest = totals.extremes()
     extremes = np.append(least, least.min()), np.append(greatest, greatest.max())
-    heads = ["contig", "length", "sum", "mean", "min", "max", *_heads(thresholds)]
-    _write_table(file, heads, [[*contigs.names, "total"], lengths, sums, _means(sums, lengths), *extremes, *reaching])
+    file.write(_heading(["contig", "length", "sum", "mean", "min", "max"], thresholds))
+    rows, columns = Contigs([*contigs.names, "total"], lengths), [_means(sums, lengths), *extremes, *reaching]
+    file.write(format_rows(rows, np.arange(len(lengths)), lengths, sums, columns))
 
 
-def _heads(thresholds: Sequence[int]) -> list[str]:
-    return [f"bases_{threshold}x" for threshold in thresholds]
-
-
-def _write_table(file: IO[bytes], heads: Sequence[str], columns: Sequence[Sequence[str] | NDArray[Any]]) -> None:
-    def words(column: Sequence[str] | NDArray[Any]) -> Iterable[str]:
-        if isinstance(column, np.ndarray):
-            return map("{:.15g}".format if column.dtype.kind == "f" else str, column.tolist())
-        return column
-
-    rows = chain([heads] if heads else [], zip(*map(words, columns), strict=True))
-    file.writelines("\t".join(row).encode() + b"\n" for row in rows)
+def _heading(titles: Sequence[str], thresholds: Sequence[int]) -> bytes:
+    return "\t".join([*titles, *(f"bases_{threshold}x" for threshold in thresholds)]).encode() + b"\n"

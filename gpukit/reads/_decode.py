@@ -18,7 +18,7 @@ from gpukit.formats._bgzf_blocks import END_MARKER, is_bgzf, truncated
 from gpukit.formats._fasta import write_fasta_record
 from gpukit.formats._reference import read_contigs
 from gpukit.reads._excerpt import Excerpt
-from gpukit.reads._header import Header, check_contigs, reference_lengths
+from gpukit.reads._header import BAM_MAGIC, Header, check_contigs, is_fresh, reference_lengths
 from gpukit.reads._source import BamStream, Source, is_bam, read_bam_header, read_bam_stream
 
 CRAM_MAGIC = b"CRAM"
@@ -36,7 +36,8 @@ except pysam.SamtoolsError as error:
 
 
 def holds_alignments(source: Source) -> bool:
-    return is_bam(source) or source.start.startswith(CRAM_MAGIC) or bool(_SAM_HEADER.match(source.content_start()))
+    start = source.content_start()
+    return start.startswith((BAM_MAGIC, CRAM_MAGIC)) or bool(_SAM_HEADER.match(start))
 
 
 @contextlib.contextmanager
@@ -79,8 +80,8 @@ def _end_marker(source: Source) -> bytes:
 
 def _seekable_fasta(reference: Path, folder: Path) -> Path:
     """Nothing is written beside the user's file."""
-    needed = ["", ".fai", ".gzi"] if reference.suffix == ".gz" else ["", ".fai"]
-    if all(Path(f"{reference}{suffix}").is_file() for suffix in needed):
+    needed = [".fai", ".gzi"] if reference.suffix in (".gz", ".bgz") else [".fai"]
+    if all(is_fresh(Path(f"{reference}{suffix}"), reference) for suffix in needed):
         return reference.absolute()
     with open_output(fasta := folder / "reference.fa") as file:
         for name, sequence in read_contigs(reference):

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpukit.formats._bed import Regions
 from gpukit.formats._contigs import Contigs
+from gpukit.reads._header import is_fresh
 from gpukit.reads._source import Source
 
 _SMALLEST_FILE = 1 << 26  # bytes; a smaller one is read whole in the time that htslib's process takes to start
@@ -32,9 +33,8 @@ def plan_excerpt(source: Source, genome: Contigs, chosen: Contigs, regions: Regi
 
 
 def _fresh_index(path: Path) -> Path | None:
-    """One that is older than the file may belong to an earlier file of that name."""
     for suffix in (".csi", ".bai", ".crai"):
         for index in (Path(f"{path}{suffix}"), path.with_suffix(suffix)):
-            if path.is_file() and index.is_file() and index.stat().st_mtime >= path.stat().st_mtime:
+            if is_fresh(index, path):
                 return index.resolve()
     return None

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import struct
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from gpukit.formats._contigs import Contigs, some_names
 from gpukit.formats._reference import Reference, read_contigs
 
 BAM_MAGIC = b"BAM\1"
+_NUMBER = struct.Struct("<I").unpack_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,31 +42,42 @@ class ReadGroup:
         return f"@RG\tID:{self.name}\tSM:{self.sample}\tLB:{self.sample}"
 
 
-def parse_header(path: Path, take: Callable[[int], bytes]) -> Header:
-    """`take(n)` gives the next n bytes of inflated BAM."""
+def parse_header(path: Path, next_block: Callable[[], bytes]) -> tuple[Header, bytes]:
+    """Takes the inflated blocks of a BAM. Also returns what follows the header in the last block taken."""
+    data = bytearray()
 
-    def number() -> int:
-        return int.from_bytes(take(4), "little")
+    def reach(end: int) -> int:
+        while len(data) < end:
+            data.extend(next_block())
+        return end
 
-    take(len(BAM_MAGIC))
-    text = take(number()).rstrip(b"\0").decode(errors="replace")
+    at = reach(reach(8) + _NUMBER(data, 4)[0] + 4)
+    text = data[8 : at - 4].rstrip(b"\0").decode(errors="replace")
     names, lengths = [], []
-    for _ in range(number()):
-        entry = take(number() + 4)
-        names.append(entry[:-5].decode(errors="replace"))
-        lengths.append(int.from_bytes(entry[-4:], "little"))
+    for _ in range(_NUMBER(data, at - 4)[0]):  # calls `reach` only at a block's end: there may be a million contigs
+        if len(data) < (start := at + 4):
+            reach(start)
+        if len(data) < (at := start + _NUMBER(data, at)[0] + 4):
+            reach(at)
+        names.append(data[start : at - 5].decode("utf-8", "replace"))
+        lengths.append(_NUMBER(data, at - 4)[0])
     contigs = Contigs(names, lengths)
     if not names:
         raise InputError(f"{path}: its header lists no contig. Map the reads first, or keep the header (@SQ lines).")
-    if len(contigs.index_of) < len(names):
+    if len(set(names)) < len(names):
         twice = next(name for index, name in enumerate(names) if contigs.index_of[name] != index)
         raise InputError(f"{path}: its header lists the contig {twice!r} twice. Map to a reference with unique names.")
-    return Header(path, text, contigs)
+    return Header(path, text, contigs), bytes(data[at:])
+
+
+def is_fresh(index: Path, path: Path) -> bool:
+    """An index that is older than its file may belong to an earlier file of that name."""
+    return path.is_file() and index.is_file() and index.stat().st_mtime >= path.stat().st_mtime
 
 
 def reference_lengths(reference: Path) -> dict[str, int]:
     """From the FASTA's index, if it has one."""
-    if reference.is_file() and (index := Path(f"{reference}.fai")).is_file():
+    if is_fresh(index := Path(f"{reference}.fai"), reference):
         with contextlib.suppress(ValueError):
             rows = (line.split("\t") for line in index.read_text(encoding="utf-8").splitlines())
             return {name: int(length) for name, length, *_ in rows}

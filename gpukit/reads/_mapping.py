@@ -10,6 +10,7 @@ from gpukit.device._threads import thread_count
 from gpukit.formats._atomic import atomic_path
 from gpukit.reads._chunks import is_paired
 from gpukit.reads._header import ReadGroup
+from gpukit.reads._samtools import samtools
 
 MAPPERS = ("pybwa", "bwa", "bwa-mem2", "minimap2")
 
@@ -47,8 +48,6 @@ def map_chunk(
     chunk: Path, index: Path, bam: Path, *, sample: str, lane: str, mapper: str = "pybwa", threads: int | None = None
 ) -> None:
     """Write a sorted BAM."""
-    import pysam
-
     check_mapper(mapper)
     if not any(index.glob(f"{mapper}.*")):
         raise InputError(f"{index}: holds no index for {mapper}. Delete the folder and run again.")
@@ -67,8 +66,9 @@ def map_chunk(
             _run(mapper, "-a", "-x", "sr", f"--frag={'yes' if paired else 'no'}", *common, f"{prefix}.mmi", chunk)
         else:
             _run(mapper, "mem", *(["-p"] if paired else []), *common, prefix, chunk)
-        options = ["--no-PG", "-l", "1", "-@", str(count - 1), "-T", f"{scratch}/sort", "-O", "bam", "-o", str(draft)]
-        pysam.samtools.sort(*options, str(unsorted), catch_stdout=False)
+        samtools(
+            "sort", "--no-PG", "-l", 1, "-@", count - 1, "-T", f"{scratch}/sort", "-O", "bam", "-o", draft, unsorted
+        )
 
 
 def _run(mapper: str, *arguments: object) -> None:

@@ -26,6 +26,7 @@ from gpukit.device._threads import map_threads
 from gpukit.formats._input import open_input
 from gpukit.reads._flags import FIRST, MATE_REVERSE, PROPER_PAIR, SECOND
 from gpukit.reads._header import ReadGroup
+from gpukit.reads._samtools import samtools
 
 BATCH_READS = 1 << 14  # bwa estimates the insert sizes for each batch
 
@@ -59,7 +60,7 @@ def map_reads(chunk: Path, prefix: Path, target: Path, paired: bool, read_group:
         raise GpukitError(f"pybwa was stopped ({said}). Check memory and disk space.") from error
     finally:
         _load.cache_clear()
-    pysam.samtools.cat("--no-PG", "-o", str(target), *parts, catch_stdout=False)
+    samtools("cat", "--no-PG", "-o", target, *parts)
 
 
 @functools.cache

@@ -37,15 +37,18 @@ def open_signal(
     Without a reference, a bedGraph's contigs end with their last rows.
     """
     with open_source(path) as source:
-        if source.start.startswith(MAGIC):
-            contigs, batches = read_bigwig(source.file, path)
-            yield Signal(contigs, paint(contigs, batches, np.float32))
-        elif holds_alignments(source) or path.suffix.lower() in (".bam", ".cram", ".sam"):
+        if holds_alignments(source) or path.suffix.lower() in (".bam", ".cram", ".sam"):
             with open_bam_stream(source, reference, count := thread_count(threads), sequences=False) as stream:
                 if reference:
                     check_contigs(stream.header, reference_lengths(reference), reference)
                 contigs = stream.header.contigs
                 yield Signal(contigs, depth_chunks(contigs, Alignments(source, stream, count), counting))
+        elif counting not in (None, Counting()):
+            raise InputError(f"{path}: is a track, and has no reads to filter or count. Leave those options out.")
+        elif source.start.startswith(MAGIC):
+            contigs, batches = read_bigwig(source.file, path)
+            contigs = _completed(contigs, path, reference)
+            yield Signal(contigs, paint(contigs, batches, np.float32))
         else:
             with inflated(io.BufferedReader(source), path) as file, _open_bedgraph(file, path, reference) as signal:
                 yield signal
@@ -56,12 +59,14 @@ def _open_bedgraph(file: IO[bytes], path: Path, reference: Path | None) -> Itera
     from gpukit.formats._bedgraph_reader import read_bedgraph  # pandas is slow to load
 
     with read_bedgraph(io.TextIOWrapper(file, "utf-8-sig", "replace"), path) as track:
-        contigs = _completed(track.contigs, path, reference) if reference else track.contigs
+        contigs = _completed(track.contigs, path, reference)
         yield Signal(contigs, paint(contigs, track.batches, np.int32 if track.integral else float))
 
 
-def _completed(contigs: Contigs, path: Path, reference: Path) -> Contigs:
+def _completed(contigs: Contigs, path: Path, reference: Path | None) -> Contigs:
     """With the reference's lengths, and then its other contigs."""
+    if reference is None:
+        return contigs
     lengths = reference_lengths(reference)
     if wrong := [name for name, end in zip(contigs.names, contigs.lengths, strict=True) if end > lengths.get(name, -1)]:
         raise InputError(

@@ -73,18 +73,4 @@ def read_bam_stream(source: Source) -> BamStream:
 
 
 def read_bam_header(file: io.RawIOBase, path: Path) -> BamStream:
-    block = io.BytesIO()
-
-    def take(count: int) -> bytes:
-        nonlocal block
-        data = block.read(count)
-        if len(data) == count:
-            return data
-        joined = bytearray(data)
-        while len(joined) < count:
-            block = io.BytesIO(read_block(file, path))
-            joined += block.read(count - len(joined))
-        return bytes(joined)
-
-    header = parse_header(path, take)
-    return BamStream(header, block.read(), file)
+    return BamStream(*parse_header(path, lambda: read_block(file, path)), file)

@@ -4,12 +4,13 @@ from collections import Counter
 import pysam
 import pytest
 
-from gpukit import InputError
+from gpukit import GpukitError, InputError
 from gpukit.reads import _alignments, _combine
 from gpukit.reads._checks import check_alignments
 from gpukit.reads._chunks import split_lane
 from gpukit.reads._combine import import_alignments, merge_chunks
 from gpukit.reads._mapping import build_index, map_chunk
+from gpukit.reads._samtools import samtools
 from tests.reads.builders import random_bases, random_pairs, reblock, sam_line, write_bam
 
 LENGTHS = {"a:1": 900, "b": 1500}
@@ -80,6 +81,17 @@ def test_a_wrong_bam_is_refused_before_the_run_and_in_it(tmp_path, lengths, lost
     with pytest.raises(InputError, match=rf"a\.bam: .*{message}"):
         import_alignments([bam], fasta, folder / "out.bam", sample="s", mark_duplicates=True)
     assert not list(folder.iterdir())
+
+
+def test_a_read_past_the_end_of_its_contig(tmp_path):
+    bam = write_bam(tmp_path / "a.bam", LENGTHS, [sam_line("r", 0, "b", 2_000_000_000, "5M")])
+    with pytest.raises(InputError, match=r"a\.bam: has a read at b:2000000001, past that contig's end at 1,500"):
+        merge_chunks([bam], tmp_path / "out.bam", mark_duplicates=False)
+
+
+def test_a_failure_of_samtools_is_a_message(tmp_path):
+    with pytest.raises(GpukitError, match=r"samtools sort failed .*disk space"):
+        samtools("sort", "-O", "bam", "-o", "/dev/full", write_bam(tmp_path / "a.bam", LENGTHS, []))
 
 
 def molecules(count, length, paired, seed=0):

@@ -12,7 +12,7 @@ import pysam
 import pytest
 
 from gpukit import InputError
-from gpukit.formats import _bedgraph
+from gpukit.formats import _bed, _bedgraph
 from gpukit.formats._bed import read_regions
 from gpukit.formats._contigs import Chunk, Contigs
 from gpukit.formats._intervals import runs
@@ -23,7 +23,7 @@ from gpukit.reads._flags import parse_flags
 from gpukit.reads._signal import open_signal
 from gpukit.reads._totals import Totals
 from tests.commands import gpukit, refusal
-from tests.reads.builders import expected_depth, random_bases, random_pairs, sam_line, write_bam
+from tests.reads.builders import depth_of, expected_depth, random_bases, random_pairs, sam_line, write_bam
 
 LENGTHS = {"HLA-A*01:01:01:01": 1050, "no_reads": 300_000, "chr22:100-200": 2000}
 FIRST, EMPTY, LAST = LENGTHS
@@ -114,6 +114,19 @@ def test_a_reference_that_is_given_must_fit(bam, fasta, tmp_path):
         pass
 
 
+def test_an_index_left_from_an_earlier_reference_is_not_trusted(bam, fasta, tmp_path):
+    pysam.samtools.view("-C", "-T", str(fasta), "-o", str(cram := tmp_path / "a.cram"), str(bam), catch_stdout=False)
+    (index := tmp_path / "ref.fa.fai").write_text("old\t5\t5\t5\t6\n")
+    os.utime(index, (0, 0))
+    assert np.array_equal(depth_of(cram, reference=fasta), expected_depth(bam))
+    assert cover(bam, tmp_path / "out", fasta).read_text() == as_text(as_runs(by_contig(bam)))
+
+
+def test_a_bam_that_was_gunzipped(bam, tmp_path):
+    (path := tmp_path / "a.bam").write_bytes(gzip.decompress(bam.read_bytes()))
+    assert np.array_equal(depth_of(path), expected_depth(bam))
+
+
 def test_flags_by_number_and_name():
     assert [parse_flags(text) for text in ("1796", "0x704", "UNMAP, secondary,QCFAIL,DUP", "0")] == [1796] * 3 + [0]
     with pytest.raises(InputError, match="between 0 and"):
@@ -147,6 +160,14 @@ def test_regions_keep_their_order_and_names_and_may_overlap(bam, tmp_path):
         expected.append((name, start, start + len(values), *(label or "."), mean(values), *counts))
     output = cover(bam, tmp_path / "out", regions=write_bed(tmp_path, rows), thresholds=[20, 1])
     assert output.read_text() == as_text(expected)
+
+
+def test_compressed_regions_suit_tabix(bam, tmp_path, monkeypatch):
+    monkeypatch.setattr(_coverage, "PIECE_ROWS", 2)
+    rows = [(LAST, start, start + 100, f"é{start}") for start in range(0, 500, 100)]
+    path = cover(bam, tmp_path / "out.gz", regions=write_bed(tmp_path, rows))
+    with pysam.TabixFile(pysam.tabix_index(str(path), preset="bed"), encoding="utf-8") as file:
+        assert [*file.fetch(LAST, 400)] == as_text([(*rows[4], mean(by_contig(bam)[LAST][400:500]))]).splitlines()
 
 
 def test_regions_as_bigwig(bam, tmp_path):
@@ -262,6 +283,11 @@ def test_a_cram_whose_header_names_a_server_asks_it_for_nothing(bam, fasta, tmp_
     assert asked == []
 
 
+@pytest.fixture(params=[1, 1 << 20])
+def bed_blocks(request, monkeypatch):
+    monkeypatch.setattr(_bed, "_BLOCK_LETTERS", request.param)
+
+
 CONTIGS = Contigs(["1", "chr2"], [200_000, 1050])
 CLEAN = "chr2\t900\t1200\tmy gene\n1\t1000\t100000\n"
 
@@ -285,7 +311,7 @@ def regions_of(folder, text):
         "chr2\t900.0\t1,200\tmy gene\n1\t1,000\t100,000\t\n",
     ],
 )
-def test_bed_as_people_have_it(tmp_path, text):
+def test_bed_as_people_have_it(tmp_path, bed_blocks, text):
     assert regions_of(tmp_path, text) == [(1, 900, 1050, "my gene"), (0, 1000, 100_000, "")]
 
 
@@ -298,9 +324,11 @@ def test_bed_as_people_have_it(tmp_path, text):
         (CLEAN + "chr2\t1.000\t2.000", "line 3 .* is not a BED region"),
         (CLEAN + "1\t0\t2 000", "line 3 .* is not a BED region"),
         ("chr2\t-5\t9\n" + CLEAN, "line 1 .* is not a BED region"),
+        ("@HD\tVN:1.6\n@SQ\tSN:chr2\tLN:1050\nchr2\t1\t9\t+\ttarget\n", "is an interval list, which counts from 1"),
+        (">genome\n" + "ACGT\n" * 200, "line 101 .* is not a BED region"),
         ("chr2:5-9\n", "holds no BED region"),
     ],
 )
-def test_bad_bed(tmp_path, text, message):
+def test_bad_bed(tmp_path, bed_blocks, text, message):
     with pytest.raises(InputError, match=rf"a\.bed: .*{message}"):
         regions_of(tmp_path, text)

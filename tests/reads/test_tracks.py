@@ -16,6 +16,7 @@ from gpukit.formats._bigwig import write_bigwig
 from gpukit.formats._bigwig_reader import _items
 from gpukit.formats._contigs import Chunk, Contigs
 from gpukit.formats._intervals import paint, runs
+from gpukit.reads._counting import Counting
 from gpukit.reads._signal import open_signal
 
 
@@ -113,6 +114,8 @@ CLEAN = b"b\t0\t2\t5\nb\t3\t4\t-1\na\t1\t2\t7\n"
         b"\xef\xbb\xbf" + CLEAN.replace(b"\n", b"\r\n"),
         b'browser hide all\ntrack type=bedGraph name="a b"\n#a 1 2 3\n' + CLEAN,
         b"chrom\tStart\tEnd\tvalue\n" + CLEAN,
+        CLEAN.replace(b"\t", b", ") + b",,,\n",
+        b"Run\nchrom;start;end;value\n" + CLEAN.replace(b"\t", b";"),
     ],
 )
 def test_bedgraph_as_people_have_it(tmp_path, monkeypatch, content, block):
@@ -157,6 +160,18 @@ def test_the_reference_completes_a_bedgraph(tmp_path):
     fasta.write_text(">chra\nACG\n>b\nACGTA\n")
     with pytest.raises(InputError, match=r"a\.bg: its contigs 'a' are missing .* 'chra', 'b'"):
         read_signal(path, fasta)
+
+
+def test_a_bigwig_is_held_to_the_reference_and_has_no_reads_to_filter(tmp_path):
+    write_bigwig(path := tmp_path / "a.bw", Contigs(["b"], [2]), [Chunk(0, np.array([3, 4], np.int32))])
+    (fasta := tmp_path / "a.fa").write_text(">a\nA\n>b\nAC\n")
+    lengths, values = read_signal(path, fasta)
+    assert (list(lengths.items()), values.tolist()) == ([("b", 2), ("a", 1)], [3, 4, 0])
+    fasta.write_text(">chrb\nAC\n")
+    with pytest.raises(InputError, match="its contigs 'b' are missing"):
+        read_signal(path, fasta)
+    with pytest.raises(InputError, match="is a track"), open_signal(path, counting=Counting(min_mapq=30)):
+        pass
 
 
 def test_contig_names_in_a_bedgraph_stay_as_written(tmp_path):
