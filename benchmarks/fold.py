@@ -57,7 +57,7 @@ def batches(genome, device, threads, count, label):
 def cpu(genome):
     batches(genome, "cpu", 1, 2000, "one core")
     # RNALfold's time is linear in the length, so a tenth is enough.
-    *_, seconds, _ = timed(lambda: RNA.Lfold_cb(genome[:16_000], 80, lambda *hit: None), repeats=0)
+    *_, seconds, _ = timed(lambda: RNA.Lfold_cb(genome[:16_000], 80, lambda *hit: None, None), repeats=0)
     report("RNALfold, 16 kb, span 80", (seconds, seconds), "")
     *times, _ = timed(lambda: rna.scan(genome[:160_000], 80, device="cpu", threads=1))
     report("scan, 160 kb, windows of 80, one core", times, f"{10 * seconds / times[1]:.0f}x")

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpukit.adp import _expr as ex
+from gpukit.adp._code import operation
 from gpukit.adp._expr import Expr
 from gpukit.adp._kernel import SHORTEST, WIDTH, Kernel
 from gpukit.adp._lower import Bindings
@@ -252,6 +253,8 @@ def settle(kernel: Kernel, best: list[Expr], count: Expr | None = None) -> list[
 def fill_rule(kernel: Kernel, rule: Rule, cell: Bindings, manner: Manner, known: Sequence[Expr] = ()) -> None:
     best = accumulators(kernel, rule)
     accumulate(kernel, rule, cell, best, manner, known)
+    if manner.share[1] is not ex.ONE:  # the threads of one warp
+        kernel.code.assign(best[0], operation("warp_minimum", best[0], low=best[0].low, high=best[0].high))
     scores = settle(kernel, best)
     kernel.write(rule.name, kernel.place(cell), scores)
     for register, score in zip(kernel.registers.get(rule.name, []), scores, strict=False):

@@ -17,7 +17,7 @@ from gpukit.adp._native import compile_native
 from gpukit.adp._pieces import MAX_LENGTH
 from gpukit.adp._plan import Group, Plan
 from gpukit.adp._storage import LONGEST, OVERRUN, Area, in_memory
-from gpukit.adp._task import Launch, Output, Task
+from gpukit.adp._task import Launch, Output, Task, within_limit
 from gpukit.adp._traceback import STACK_BYTES, trace
 
 _VECTOR_BYTES = 64
@@ -81,7 +81,7 @@ def run(task: Task, launch: Launch) -> Output:
         best_sizes,
     )
     function(*(array.ctypes.data for array in arrays), *launch.scalars().values())
-    return Output(flags, scores, best_sizes, marks, kept, built.kept)
+    return Output(flags, within_limit(task, launch, scores, best_sizes), marks, kept, built.kept)
 
 
 def _aligned(size: int) -> NDArray[np.uint8]:

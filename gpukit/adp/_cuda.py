@@ -16,7 +16,7 @@ from gpukit.adp._spread import partial_bytes, spread
 from gpukit.adp._storage import Area, in_memory, in_shared
 from gpukit.adp._tape import PADDING
 from gpukit.adp._task import Task
-from gpukit.adp._team import BLOCK, BLOCKS, GRID_ROW, ROW, SHARED, THREAD, Team
+from gpukit.adp._team import BLOCK, BLOCKS, CAPACITIES, GRID_ROW, ROW, SHARED, THREAD, Team
 from gpukit.adp._traceback import STACK_BYTES, trace
 from gpukit.adp._windows import TILE
 from gpukit.device._cuda import HOPPER, Program, Target
@@ -39,12 +39,12 @@ def block_team(task: Task, longest: int, target: Target) -> Team:
     """A kernel is specialised for few bounds on the length, since each takes seconds to compile."""
     if task.plan.rules.tracks > 1:
         return Team("block", 128 if longest < 512 else 512)
-    if task.plan.windowed and 255 < longest <= TILE:
+    if task.plan.windowed and CAPACITIES[-1] <= longest <= TILE:
         return Team("block", TILE + 1, TILE + 1, target.shared_bytes)
-    if longest > 255:
+    if longest >= CAPACITIES[-1]:
         return Team("block", 512)
-    capacity = longest // 64 * 64 + 64
-    return Team("block", capacity, capacity, target.shared_bytes, 1 if task.plan.windowed else 3)
+    capacity = min(capacity for capacity in CAPACITIES if capacity > longest)
+    return Team("block", capacity, capacity, target.shared_bytes, 1 if task.plan.windowed else 3 + (capacity > 160))
 
 
 @functools.lru_cache(maxsize=256)
@@ -53,14 +53,11 @@ def kept_area(task: Task) -> Area:
 
 
 def listing(task: Task) -> str:
-    team = Team("thread", 128) if is_serial(task) else block_team(task, TILE if task.plan.windowed else 127, HOPPER)
+    team = (
+        Team("thread", 128) if task.plan.is_serial() else block_team(task, TILE if task.plan.windowed else 127, HOPPER)
+    )
     kernels = [generate(task, team), *([generate_trace(task)] if task.traces else [])]
     return _print_c.HELPERS + "".join(each.program.source.removeprefix(_print_c.HELPERS) for each in kernels)
-
-
-def is_serial(task: Task) -> bool:
-    """Whether a diagonal has only one cell, so that nothing is parallel but the inputs."""
-    return task.plan.rules.tracks == 1 and any(task.plan.anchors()[0])
 
 
 @functools.lru_cache(maxsize=256)

@@ -19,17 +19,21 @@ from gpukit.adp._pieces import MAX_LENGTH
 from gpukit.adp._plan import Plan
 from gpukit.adp._rules import RuleSet
 from gpukit.adp._task import Launch, Output, Task, footprint
+from gpukit.adp._team import CAPACITIES
 from gpukit.device._choice import use_gpu
 from gpukit.device._threads import map_threads, thread_count
 
 MAX_TABLE_BYTES = 8 << 30  # of one input, at 4 bytes a cell
 _MAX_ENTRIES = 1 << 30  # of one table: indices have 32 bits
 _NARROW_BAND = 400  # 16 bits are tried first up to this size; scores of longer inputs seldom fit
-# Inputs of one class share a launch. Up to 255, the GPU has a kernel for each.
-_CLASSES = np.array([63, 127, 191, 255, _NARROW_BAND, *(1 << power for power in range(10, 26))])
-_CANDIDATES_PER_SECOND = 3e8  # of one core, by the measure of `Plan.work`
+# Inputs up to each of these lengths share a launch.
+_CLASSES = np.array([*(size - 1 for size in CAPACITIES), _NARROW_BAND, *(1 << power for power in range(10, 26))])
+_THREADS_PER_CORE = 50  # of a GPU, at equal speed; a rough guess
+_CANDIDATES_PER_SECOND = 6e8  # of one core, by the measure of `Plan.work`
 _CHUNK_SECONDS = 0.02
 _CHUNK_LETTERS = 1 << 21
+
+_work = functools.lru_cache(maxsize=4096)(Plan.work)
 
 Start = Callable[[Task, Launch], Callable[[], Output]]  # queues a launch; the result waits for it
 
@@ -43,15 +47,15 @@ class Request:
     traces: bool = False
     sizes: tuple[int, int] = (0, 2 * MAX_LENGTH)  # of windows
     windows: NDArray[np.int64] | None = None  # how many start in each job
+    limit: float | None = None  # for a search: the worst score that is wanted, negated for a maximum
     structures: Sequence[str] | None = None  # that the candidates must have
 
 
 class Chunk(NamedTuple):
-    """The results of the jobs from `first` on, a row for each."""
+    """The results of the jobs from `first` on."""
 
     first: int
-    scores: list[NDArray[Any]]  # by component
-    best_sizes: NDArray[Any]
+    scores: list[NDArray[Any]]  # by component, with a row for each job; of a search, each hit's job, start, score, size
     structures: list[str]
     last: tuple[Task, Launch, Output]
 
@@ -60,10 +64,13 @@ def execute(request: Request, device: str, threads: int | None) -> Iterator[Chun
     lengths, band = request.lengths, request.sizes[1]
     _check_size(request)
     longest = lengths.max(axis=1)
-    known = np.unique(np.geomspace(1, longest.max(initial=1) + 1, 12).astype(int))
-    work = [request.plan.work(min(size, band)) * max(2 * size / band - 1, 1) + 50 * size for size in known.tolist()]
+    known = [1 << power for power in range(int(longest.max(initial=1)).bit_length() + 1)]
+    work = [_work(request.plan, min(size, band)) * max(2 * size / band - 1, 1) + 50 * size for size in known]
     seconds = np.interp(longest, known, work) / _CANDIDATES_PER_SECOND
-    on_gpu = use_gpu(device, f"Grammar {request.plan.rules.name}", seconds.sum() / thread_count(threads))
+    gain = max(seconds.sum() / thread_count(threads), seconds.max(initial=0))
+    if request.plan.is_serial():
+        gain -= _THREADS_PER_CORE * seconds.max(initial=0)
+    on_gpu = use_gpu(device, f"Grammar {request.plan.rules.name}", gain)
     load = (lengths.sum(axis=1) + 1) / _CHUNK_LETTERS + (0 if on_gpu else seconds / _CHUNK_SECONDS)
     bounds = [*np.flatnonzero(np.diff((np.cumsum(load) - load).astype(np.int64), prepend=-1)).tolist(), len(load)]
     prepared = (_Work(request, *span) for span in itertools.pairwise(bounds))
@@ -77,13 +84,13 @@ def _on_cpu(task: Task, launch: Launch) -> Callable[[], Output]:
 
 
 def _on_cards(prepared: Iterator["_Work"]) -> Iterator[Chunk]:
-    """While each card works on a chunk, the next is encoded and the last is handed out."""
+    """While each queue works on a chunk, the next is encoded and the last is handed out."""
     from gpukit.adp import _gpu
 
-    cards, running = _gpu.cards(), list[_Work]()
-    for work, card in zip(prepared, itertools.cycle(cards)):
-        done = running.pop(0).wait() if len(running) == len(cards) else None
-        running.append(work.start(card))
+    queues, running = _gpu.queues(), list[_Work]()
+    for work, queue in zip(prepared, itertools.cycle(queues)):
+        done = running.pop(0).wait() if len(running) == len(queues) else None
+        running.append(work.start(queue))
         if done:
             yield done.chunk()
     for work in running:
@@ -145,7 +152,9 @@ class _Work:
         longest, fourth = int(jobs[:, 1].max()), int(jobs[:, 3].max())
         second, width = (0, fourth) if request.plan.windowed else (fourth, 1)
         band = min(longest + second, request.sizes[1])
-        launch = Launch(self.tape, jobs, longest, second, band, request.sizes[0], width, required=self.required)
+        launch = Launch(
+            self.tape, jobs, longest, second, band, request.sizes[0], width, limit=request.limit, required=self.required
+        )
         rungs = ladder(request.plan.rules, narrow=failed is not None or band <= _NARROW_BAND)
         if failed and failed.numbers == rungs[-1]:
             raise InputError(
@@ -166,18 +175,32 @@ class _Work:
         return self
 
     def chunk(self) -> Chunk:
+        marks = functools.reduce(np.bitwise_or, (output.marks for *_, output in self.finished))
+        structures = _tape.split_marks(marks) if self.request.traces else []
+        scores = self._scores() if self.request.limit is None else self._hits()
+        return Chunk(self.first, scores, structures, self.finished[-1][1:])
+
+    def _scores(self) -> list[NDArray[Any]]:
         """Later launches overwrite the rows that were flagged."""
         shape = len(self.jobs), max(launch.width for _, _, launch, _ in self.finished)
         scores = [np.empty(shape, object if choice == "count" else float) for choice in self.choices]
-        best_sizes = np.empty(shape, np.int32)
         for rows, task, launch, output in self.finished:
-            where = slice(None) if len(rows) == len(self.jobs) else rows, slice(launch.width)
-            for target, choice, number, raw in zip(scores, self.choices, task.numbers, output.scores, strict=True):
-                target[where] = self._counts(task, launch, output) if choice == "count" else decode(choice, number, raw)
-            best_sizes[where] = output.best_sizes
-        marks = functools.reduce(np.bitwise_or, (output.marks for *_, output in self.finished))
-        structures = _tape.split_marks(marks) if self.request.traces else []
-        return Chunk(self.first, scores, best_sizes, structures, self.finished[-1][1:])
+            columns = zip(self.choices, task.numbers, output.scores, strict=True)
+            found = [self._counts(task, launch, output) if kind[0] == "count" else decode(*kind) for kind in columns]
+            if len(self.finished) == 1:
+                return found
+            for target, values in zip(scores, found, strict=True):
+                target[rows, : launch.width] = values
+        return scores
+
+    def _hits(self) -> list[NDArray[Any]]:
+        parts = []
+        for rows, task, _, output in self.finished:
+            jobs, starts, raw, sizes = (column[output.flags[output.scores[0]] == 0] for column in output.scores)
+            parts.append((self.first + rows[jobs], starts, decode(self.choices[0], task.numbers[0], raw), sizes))
+        columns = list(map(np.concatenate, zip(*parts, strict=True)))
+        order = np.lexsort(columns[1::-1])
+        return [column[order] for column in columns]
 
     def _counts(self, task: Task, launch: Launch, output: Output) -> NDArray[Any]:
         """Floats are exact up to 2**53. A larger count is put together from its remainders modulo enough primes."""

@@ -15,39 +15,46 @@ from gpukit.adp._cuda import TRACE_THREADS, CudaKernel
 from gpukit.adp._kernel import Kernel
 from gpukit.adp._numbers import Linear, Logarithmic
 from gpukit.adp._spread import partial_bytes
-from gpukit.adp._task import Launch, Output, Task, footprint
-from gpukit.adp._team import Team
+from gpukit.adp._task import Launch, Output, Task, footprint, within_limit
+from gpukit.adp._team import CAPACITIES, WARP, Team
 from gpukit.device._choice import gpu_ids
 from gpukit.device._cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
 
-_MOST_BYTES = 6 << 30  # of tables at once, unless one input needs more
+_MOST_BYTES = 4 << 30  # of tables on one stream, unless one input needs more
 _THREADS_PER_PROCESSOR = 2048
 
 _constants: weakref.WeakKeyDictionary[Kernel, dict[int, Any]] = weakref.WeakKeyDictionary()
 
 
-def cards() -> list[Callable[[Task, Launch], Callable[[], Output]]]:
-    return [functools.partial(_start, card) for card in gpu_ids()]
+def queues() -> list[Callable[[Task, Launch], Callable[[], Output]]]:
+    """Two streams on each card, so that one computes while the other copies."""
+    return [functools.partial(_start, card, _stream(card, turn)) for turn in range(2) for card in gpu_ids()]
+
+
+@functools.cache
+def _stream(card: int, turn: int) -> Any:
+    with cupy.cuda.Device(card):
+        return cupy.cuda.Stream(non_blocking=True)
 
 
 def choose_team(task: Task, launch: Launch) -> Team:
-    if _cuda.is_serial(task):
+    if task.plan.is_serial():
         return Team("thread", 128)
     side_by_side = min(launch.count, _MOST_BYTES // launch.value(footprint(task).size))
-    if launch.longest + launch.longest2 <= 255 or side_by_side >= multiprocessor_count():
+    if launch.longest + launch.longest2 < CAPACITIES[-1] or side_by_side >= multiprocessor_count():
         return _cuda.block_team(task, launch.longest, current_target())
     # A sum of floats depends on its order, so threads cannot divide it.
     ordered = any(isinstance(number, Linear | Logarithmic) for number in task.numbers)
-    divided = Team("card", 32, rows=32)
+    divided = Team("card", WARP, rows=32)
     if ordered or task.plan.rules.tracks > 1 or partial_bytes(task, divided) > PORTABLE_SHARED_BYTES:
         return Team("card", 64)
     return divided
 
 
-def _start(card: int, task: Task, launch: Launch) -> Callable[[], Output]:
-    with cupy.cuda.Device(card):
+def _start(card: int, stream: Any, task: Task, launch: Launch) -> Callable[[], Output]:
+    with cupy.cuda.Device(card), stream:
         try:
-            run = _Run(card, task, launch)
+            run = _Run(card, stream, task, launch)
         except cupy.cuda.memory.OutOfMemoryError as error:
             raise DeviceError(
                 f"The GPU has too little free memory for the tables of an input of {launch.longest:,} letters. "
@@ -57,8 +64,8 @@ def _start(card: int, task: Task, launch: Launch) -> Callable[[], Output]:
 
 
 class _Run:
-    def __init__(self, card: int, task: Task, launch: Launch) -> None:
-        self.card, self.task, self.launch = card, task, launch
+    def __init__(self, card: int, stream: Any, task: Task, launch: Launch) -> None:
+        self.card, self.stream, self.task, self.launch = card, stream, task, launch
         team, shape = choose_team(task, launch), (launch.count, launch.width)
         fill, self.kept_area = _cuda.generate(task, team), _cuda.kept_area(task)
         self.jobs, self.tape = cupy.asarray(launch.jobs), cupy.asarray(launch.tape)
@@ -68,7 +75,7 @@ class _Run:
         self.marks = cupy.zeros(launch.tape.size if task.traces else 1, np.uint8)
         work_bytes, kept_bytes = launch.value(fill.work.size), launch.value(self.kept_area.size)
         free = cupy.cuda.runtime.memGetInfo()[0] + cupy.get_default_memory_pool().free_bytes()
-        budget = min(_MOST_BYTES, free // 2)
+        budget = min(_MOST_BYTES, free // 3)
         at_once = min(launch.count, max(budget // (kept_bytes + (work_bytes if team.kind == "card" else 0) + 1), 1))
         per_block = team.threads if team.kind == "thread" else 1
         blocks = -(-at_once // per_block)
@@ -109,13 +116,13 @@ class _Run:
         copies = _constants.setdefault(built.kernel, {})
         if self.card not in copies:
             copies[self.card] = cupy.asarray(built.kernel.constants.memory())
+            self.stream.synchronize()  # other streams will read them too
         inputs = self.jobs[rows], self.tape, self.required, copies[self.card], self.workspace, self.kept
         outputs = self.flags[rows], self.marks, *(scores[rows] for scores in self.scores), self.best_sizes[rows]
         scalars = self.launch.scalars() | {"count": rows.stop - rows.start}
         return *inputs, *outputs, *map(np.int32, scalars.values())
 
     def wait(self) -> Output:
-        with cupy.cuda.Device(self.card):
-            scores, varies = [array.get() for array in self.scores], self.launch.shortest < self.launch.band
-            best_sizes = self.best_sizes.get() if varies and self.task.plan.windowed else np.zeros((1, 1), np.int32)
-            return Output(self.flags.get(), scores, best_sizes, self.marks.get(), self.kept.get(), self.kept_area)
+        with cupy.cuda.Device(self.card), self.stream:
+            scores = [array.get() for array in within_limit(self.task, self.launch, self.scores, self.best_sizes)]
+            return Output(self.flags.get(), scores, self.marks.get(), self.kept.get(), self.kept_area)

@@ -1,6 +1,7 @@
 """From the expressions that users wrote to those that kernels compute."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -20,49 +21,45 @@ _READS = ("letter", "given", "measure", "winner")
 _WORTH_A_BRANCH = 3  # loads in an arm of a choice
 
 
-class Constants:
-    """The algebra's tables in one block of memory, each in the narrowest type that holds it.
+class _Pool(NamedTuple):
+    array: Array
+    offset: int
+    content: bytearray
+    room: float = math.inf
 
-    The block starts with `near` bytes for small tables, which a kernel may copy to a quicker memory.
-    """
+
+class Constants:
+    """The algebra's tables in one block of memory, each in the narrowest type that holds it."""
 
     def __init__(self, code: Code, memory: Array) -> None:
-        self._code, self._far = code, _Pool(memory, 0, bytearray())
-        self._near, self._arrays = self._far, dict[Table, Array]()
+        self._code, self._arrays = code, dict[Table, Array]()
+        self._near, self._far = _Pool(memory, 0, bytearray(), room=0), _Pool(memory, 0, bytearray())
 
-    def reserve(self, near: int, copy: Array, offset: int) -> None:
-        """Small tables will be read from `copy`, at `offset`."""
-        self._far.content.extend(bytes(near))
-        self._near, self._room = _Pool(copy, offset, bytearray()), near
+    def reserve(self, room: int, copy: Array, offset: int) -> None:
+        """Keep the block's first bytes for small tables, and read these from a copy of them in a quicker memory."""
+        self._far.content.extend(bytes(room))
+        self._near = _Pool(copy, offset, bytearray(), room)
 
     def load(self, table: Table, indices: list[Expr]) -> Expr:
-        values = table.values
-        low, high = table._range
         if table not in self._arrays:
-            kinds = ["f64"] if values.dtype.kind == "f" else ["u8", "i16", "i32", "i64"]
-            dtype = next(kind for kind in kinds if np.array_equal(values.astype(NUMPY_TYPES[kind]), values))
-            content = values.astype(NUMPY_TYPES[dtype]).tobytes()
-            content += bytes(-len(content) % 8)
-            small = self._near is not self._far and len(content) <= min(
-                self._room // 4, self._room - len(self._near.content)
-            )
-            pool = self._near if small else self._far
-            self._arrays[table] = self._code.prologue(
-                f"table {table.name}", pool.array, pool.offset + len(pool.content), dtype
-            )
-            pool.content.extend(content)
-        steps = [int(np.prod(values.shape[axis + 1 :])) for axis in range(values.ndim)]
-        return self._arrays[table].load(ex.linear(zip(indices, steps, strict=True)), low, high)
+            self._arrays[table] = self._add(table)
+        steps = [math.prod(table.values.shape[axis + 1 :]) for axis in range(table.values.ndim)]
+        return self._arrays[table].load(ex.linear(zip(indices, steps, strict=True)), *table._range)
 
     def memory(self) -> NDArray[np.uint8]:
         content = self._near.content + self._far.content[len(self._near.content) :]
         return np.frombuffer(bytes(content) or bytes(8), np.uint8)
 
-
-class _Pool(NamedTuple):
-    array: Array
-    offset: int
-    content: bytearray
+    def _add(self, table: Table) -> Array:
+        values, near = table.values, self._near
+        kinds = ["f64"] if values.dtype.kind == "f" else ["u8", "i16", "i32", "i64"]
+        dtype = next(kind for kind in kinds if np.array_equal(values.astype(NUMPY_TYPES[kind]), values))
+        content = values.astype(NUMPY_TYPES[dtype]).tobytes()
+        content += bytes(-len(content) % 8)
+        pool = near if len(content) <= min(near.room // 4, near.room - len(near.content)) else self._far
+        array = self._code.prologue(f"table {table.name}", pool.array, pool.offset + len(pool.content), dtype)
+        pool.content.extend(content)
+        return array
 
 
 def lower(root: Expr, bindings: Mapping[str, Expr], constants: Constants, read: Reader) -> Expr:

@@ -170,7 +170,8 @@ def decode(choice: str, number: Number, raw: NDArray[Any]) -> NDArray[np.float64
         with np.errstate(all="ignore"):
             return np.log(raw) if isinstance(number, Linear) else raw
     scores = raw.astype(np.float64)
-    scores[raw == number.none] = math.inf
+    if raw.max(initial=0) == number.none:
+        scores[raw == number.none] = math.inf
     return scores if choice == "min" else 0.0 - scores
 
 

@@ -74,6 +74,10 @@ class Plan:
         by_track = zip(*(design.anchors for design in self.designs.values()), strict=True)
         return tuple((all(left for left, _ in track), all(right for _, right in track)) for track in by_track)
 
+    def is_serial(self) -> bool:
+        """Whether a diagonal has only one cell, so that nothing is parallel but the inputs."""
+        return self.rules.tracks == 1 and any(self.anchors()[0])
+
     def work(self, size: int) -> float:
         """Roughly how many candidates an input of this size has on each track, for the choice of device."""
         total = 0.0

@@ -12,6 +12,10 @@ typedef double f64;
 #define ENDLESS __longlong_as_double(0x7ff0000000000000LL)
 template <class T> DEVICE T least(T a, T b) { return a < b ? a : b; }
 template <class T> DEVICE T most(T a, T b) { return b < a ? a : b; }
+template <class T> DEVICE T warp_minimum(T value) {
+  for (i32 lanes = 16; lanes; lanes /= 2) value = least(value, __shfl_xor_sync(WHOLE_WARP, value, lanes));
+  return value;
+}
 DEVICE f64 two_to_the(f64 power) { return __longlong_as_double(((i64)power + 1023) << 52); }
 DEVICE f64 exponent(f64 value) { return (f64)((__double_as_longlong(value) >> 52) - 1023); }
 """

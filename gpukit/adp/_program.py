@@ -1,16 +1,15 @@
 """A grammar with an algebra, ready to run."""
 
+import contextlib
 import functools
-import itertools
 import math
 import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gpukit._errors import InputError
 from gpukit.adp import _cpu, _cuda, _print_c, _print_llvm, _tape
@@ -25,11 +24,12 @@ from gpukit.adp._numbers import ladder
 from gpukit.adp._plan import Plan, design_tables
 from gpukit.adp._results import Candidate, Hit, Optima, one_or_all
 from gpukit.adp._rules import Production, RuleSet
+from gpukit.adp._scanner import Scanner
 from gpukit.adp._separate import separate
 from gpukit.adp._tape import Text
 from gpukit.adp._task import Task
 from gpukit.adp._walk import Walker
-from gpukit.adp._windows import TILE, share_between_windows
+from gpukit.adp._windows import share_between_windows
 
 
 class Program:
@@ -90,19 +90,10 @@ class Program:
     ) -> Any:
         """The score of each full window, as if it were an input by itself. Windows that overlap share their cells."""
         size, step = _positive("size", size), _positive("step", step)
-        (sequence,) = self._long_inputs([sequence])
-        starts = range(0, len(sequence) - size + 1, step)
-        scores = [np.empty(len(starts), object if choice == "count" else float) for choice in self._rules.choices]
-        if self._window_plan is None or 3 * step > size:
-            for first, found in self._one_by_one(sequence, starts, size, device, threads):
-                for target, values in zip(scores, found, strict=True):
-                    target[first : first + len(values)] = values
-            return one_or_all(scores)
-        for _, start, found, _ in self._tiles(self._window_plan, [sequence], (size, size), device, threads):
-            for target, values in zip(scores, found, strict=True):
-                picked = values[-start % step :: step]
-                target[-(-start // step) :][: len(picked)] = picked
-        return one_or_all(scores)
+        if isinstance(sequence, list | tuple):
+            raise InputError("Give one sequence, not a list of them.")
+        with self._long_inputs([sequence]) as (text,):
+            return one_or_all(self._scanner(device, threads).windows(text, size, step))
 
     def search(
         self,
@@ -117,25 +108,15 @@ class Program:
         """For each sequence and start, the best-scoring stretch (the shortest of equals) if it reaches `threshold`."""
         if self._rules.choices not in (("min",), ("max",)):
             raise GrammarError("search needs one MinPlus or MaxPlus algebra.")
-        texts, sign = self._long_inputs(sequences), 1 if self._rules.choices == ("min",) else -1
-        ((low, high),) = self._rules.rules[self._rules.axiom].sizes
+        ((low, high), *_) = self._rules.rules[self._rules.axiom].sizes
         if max_size is None and high == math.inf:
-            raise InputError(
-                f"The grammar {self._rules.name!r} matches inputs of any length, so search needs max_size."
-            )
-        sizes = max(low, _positive("min_size", min_size)), int(min(high, _positive("max_size", max_size or int(high))))
-        hits: list[list[Hit]] = [[] for _ in texts]
-        if sizes[0] > sizes[1]:
-            return hits
-        if self._window_plan:
-            stretches = self._tiles(self._window_plan, texts, sizes, device, threads)
-        else:
-            stretches = self._size_by_size(texts, sizes, sign, device, threads)
-        limit = np.nan_to_num(threshold)  # an infinite one admits all that have a candidate
-        for number, start, (scores,), best_sizes in stretches:
-            for at in np.flatnonzero(scores <= limit if sign > 0 else scores >= limit).tolist():
-                hits[number].append(Hit(start + at, start + at + sizes[0] + int(best_sizes[at]), float(scores[at])))
-        return hits
+            raise InputError(f"The grammar {self._rules.name!r} matches inputs of any length: search needs max_size.")
+        if math.isnan(threshold):
+            raise InputError("The threshold must be a number, not NaN.")
+        longest = high if max_size is None else min(high, _positive("max_size", max_size))
+        sizes = max(low, _positive("min_size", min_size)), int(longest)
+        with self._long_inputs(sequences) as texts:
+            return self._scanner(device, threads).search(texts, threshold, sizes)
 
     def candidates(self, sequence: Any, within: float = 0, *, device: str = "auto") -> Iterator[Candidate]:
         """Every candidate whose score is at most `within` from the best, lazily and best first."""
@@ -191,59 +172,18 @@ class Program:
         (chunk,) = execute(replace(self._request(self._plan, [sequence]), written=self._rules), device, 1)
         return Walker(self._rules, _tape.as_list([sequence], self._rules.tracks), *chunk.last)
 
-    def _long_inputs(self, sequences: Iterable[Text]) -> list[Text]:
+    def _scanner(self, device: str, threads: int | None) -> Scanner:
+        return Scanner(self._plan, self._window_plan, device, threads)
+
+    @contextlib.contextmanager
+    def _long_inputs(self, sequences: Iterable[Text]) -> Iterator[list[Text]]:
         if self._rules.tracks > 1:
             raise GrammarError(f"Grammar {self._rules.name!r}: windows need a grammar of one track.")
-        texts = [text if isinstance(text, str | bytes) else str(text) for text in _tape.as_list(sequences, 1)]
-        for number, text in enumerate(texts):
-            _tape.check_letters(text, self._rules.alphabet, number)
-        return texts
-
-    def _tiles(
-        self, plan: Plan, texts: Sequence[Text], sizes: tuple[int, int], device: str, threads: int | None
-    ) -> Iterator[tuple[int, int, list[NDArray[Any]], NDArray[Any]]]:
-        """For stretches of each text: its number, the first start, and the scores and sizes of each start."""
-        length = max(TILE, 4 * sizes[1])
-        advance, lengths = length - sizes[1] + 1, _tape.lengths_of(texts)
-        counts = -(-np.maximum(lengths - sizes[0] + 1, 0) // advance)
-        owners = np.repeat(np.arange(len(texts)), counts)
-        starts = (np.arange(owners.size) - (np.cumsum(counts) - counts)[owners]) * advance
-        rest = lengths[owners] - starts
-
-        def cut(first: int, stop: int) -> list[Text]:
-            tiles = zip(owners[first:stop].tolist(), starts[first:stop].tolist(), strict=True)
-            return [texts[owner][start : start + length] for owner, start in tiles]
-
-        windows = np.minimum(rest - sizes[0] + 1, advance)
-        request = Request(plan, np.minimum(rest, length)[:, None], cut, sizes=sizes, windows=windows)
-        for chunk in execute(request, device, threads):
-            tiles = slice(chunk.first, chunk.first + len(chunk.best_sizes))
-            rows = np.flatnonzero(np.diff(owners[tiles], prepend=-1, append=-1))
-            for first, stop in itertools.pairwise(rows.tolist()):  # all tiles of a text but its last are full
-                tile, total = chunk.first + first, windows[tiles][first:stop].sum()
-                *scores, best_sizes = (
-                    column[first:stop].ravel()[:total] for column in (*chunk.scores, chunk.best_sizes)
-                )
-                yield int(owners[tile]), int(starts[tile]), scores, best_sizes
-
-    def _one_by_one(
-        self, text: Text, starts: range, size: int, device: str, threads: int | None
-    ) -> Iterator[tuple[int, list[NDArray[Any]]]]:
-        lengths = np.broadcast_to(size, (len(starts), 1))
-        request = Request(self._plan, lengths, lambda first, stop: [text[at : at + size] for at in starts[first:stop]])
-        for chunk in execute(request, device, threads):
-            yield chunk.first, [scores[:, 0] for scores in chunk.scores]
-
-    def _size_by_size(
-        self, texts: Sequence[Text], sizes: tuple[int, int], sign: int, device: str, threads: int | None
-    ) -> Iterator[tuple[int, int, list[NDArray[Any]], NDArray[Any]]]:
-        for number, text in enumerate(texts):
-            best, best_sizes = np.full(len(text), sign * math.inf), np.zeros(len(text), int)
-            for size in range(sizes[0], sizes[1] + 1):
-                for first, (scores,) in self._one_by_one(text, range(len(text) - size + 1), size, device, threads):
-                    better = first + np.flatnonzero(sign * scores < sign * best[first : first + len(scores)])
-                    best[better], best_sizes[better] = scores[better - first], size - sizes[0]
-            yield number, 0, [best], best_sizes
+        texts = [
+            text if isinstance(text, str | bytes) else _tape.as_bytes(text) for text in _tape.as_list(sequences, 1)
+        ]
+        with _tape.naming_bad_letters(texts, self._rules.alphabet):
+            yield texts
 
 
 def compile(

@@ -2,7 +2,7 @@
 
 Shared memory admits only a few short inputs to a multiprocessor, which leaves it waiting on one warp's chain of loads.
 So further rows of threads work a diagonal ahead, on the loops that read only older cells; and the rules of which a
-diagonal has just one cell follow a diagonal behind, on the last thread, whose warp is the first to run out of cells.
+diagonal has just one cell follow a diagonal behind, on the last warp, which is the first to run out of cells.
 """
 
 import math
@@ -11,9 +11,10 @@ from gpukit.adp import _cells as cells
 from gpukit.adp import _expr as ex
 from gpukit.adp._expr import Expr
 from gpukit.adp._kernel import Kernel
+from gpukit.adp._numbers import Integer
 from gpukit.adp._plan import Group, Plan
 from gpukit.adp._storage import Area
-from gpukit.adp._team import ROW, THREAD, Team, fill_cell
+from gpukit.adp._team import ROW, THREAD, WARP, Team, fill_cell
 
 _TYPICAL_SWEEP = 60  # candidates
 
@@ -39,15 +40,15 @@ class Schedule:
     def fill(self, kernel: Kernel, shared: Area, in_registers: list[str]) -> None:
         code, in_block, last = kernel.code, self.team.kind == "block", cells.last_diagonal(kernel)
         rank, ranks = (THREAD, ex.const(self.team.threads)) if in_block else (ex.ZERO, ex.ONE)
-        blank = self._clear_rings(kernel, shared)
+        manner = cells.Manner(unroll=True, blank=self._clear_rings(kernel, shared))
         with code.loop("d", 0, last + 1 + int(bool(self.behind))) as diagonal:
             with code.when(self._in_row(0)), cells.diagonal_cells(kernel, diagonal, rank, ranks) as cell:
                 cells.fill_measures(kernel, cell)
-                fill_cell(kernel, cell, self.level, in_registers, blank)
+                fill_cell(kernel, cell, self.level, in_registers, manner)
             for row, groups in enumerate(self.ahead, 1):
                 ahead = code.let("ahead", diagonal + 1)
                 with code.when(self._in_row(row)), cells.diagonal_cells(kernel, ahead, rank, ranks) as cell:
-                    fill_cell(kernel, cell, groups, [], blank)
+                    fill_cell(kernel, cell, groups, [], manner)
             if self.behind:
                 self._follow(kernel, diagonal)
             if in_block:
@@ -57,12 +58,18 @@ class Schedule:
         return ex.compare("eq", ROW, row) if self.team.rows > 1 else ex.TRUE
 
     def _follow(self, kernel: Kernel, diagonal: Expr) -> None:
-        is_last = ex.every([self._in_row(self.team.rows - 1), ex.compare("eq", THREAD, self.team.threads - 1)])
+        """A minimum of integers does not depend on its order, so the whole warp can divide its loops."""
+        exact = len(kernel.numbers) == 1 and isinstance(kernel.numbers[0], Integer)
+        lanes = WARP if exact and not any(rule.keeps_winner for group in self.behind for rule in group.rules) else 1
+        lane = THREAD - (self.team.threads - lanes)
+        is_last = ex.every([self._in_row(self.team.rows - 1), ex.compare("le", 0, lane)])
         with kernel.code.when(ex.every([is_last, ex.compare("lt", 0, diagonal)])):
             size = kernel.code.let("behind", diagonal - 1)
             for group in self.behind:
                 start = ex.ZERO if group.design.anchors[0][0] else kernel.lengths[0] - size
-                fill_cell(kernel, kernel.cell([(start, size)]), [group], [])
+                fill_cell(
+                    kernel, kernel.cell([(start, size)]), [group], [], cells.Manner(share=(lane, ex.const(lanes)))
+                )
 
     def _clear_rings(self, kernel: Kernel, shared: Area) -> tuple[str, ...]:
         """Stencils can then read rows that do not exist yet. What they read past such a row's end is blank too."""

@@ -8,7 +8,8 @@ allows it; but minima of floats are left alone, since their traceback must repea
 
 import functools
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -52,6 +53,26 @@ class _Share:
 
     def __bool__(self) -> bool:
         return bool(self.guards or self.terms)
+
+    def key(self) -> Hashable:
+        return frozenset(self.guards), frozenset(Counter(self.terms).items())
+
+
+@dataclass
+class _Case:
+    """A production for those sizes of its gaps that settle each choice alike."""
+
+    production: Production
+    shapes: dict[str, NDArray[Any]]
+    shares: list[_Share]
+
+    @property
+    def count(self) -> int:
+        return len(next(iter(self.shapes.values())))
+
+    def one_by_one(self) -> Iterator[Production]:
+        for at in range(self.count):
+            yield self.production.resized({name: (sizes.item(at),) * 2 for name, sizes in self.shapes.items()})
 
 
 class _Separator:
@@ -98,53 +119,52 @@ class _Separator:
         tests = [item for item in nodes if item.kind == "bool" and item.free and item.free <= sizes.keys()]
         outcomes = np.array([np.ones(grid[0].size, bool), *(evaluate(test, sizes) for test in tests)]).T
         signatures, kinds = np.unique(outcomes, axis=0, return_inverse=True)
-        cases: dict[Any, tuple[Production, list[int]]] = {}
+        families: dict[Any, list[_Case]] = {}
         for kind, signature in enumerate(signatures):
             known = dict(zip(tests, map(ex.const, signature[1:].tolist()), strict=True))
             case = production.rewritten(functools.partial(ex.replace, known=known))
             if ex.FALSE not in case.guards:
-                cases.setdefault((case.guards, case.weights), (case, []))[1].append(kind)
-        stubborn = np.zeros(grid[0].size, bool)
-        for case, members in cases.values():
-            chosen = np.isin(kinds.ravel(), members)
-            shapes = {name: values[chosen] for name, values in sizes.items()}
-            if (count := int(chosen.sum())) <= _FEW_SHAPES:
-                for at in range(count):
-                    yield case.resized({name: (int(values[at]),) * 2 for name, values in shapes.items()})
-            elif shares := self._share(case, set(sizes)):
-                yield from self._stencil(owner, case, shapes, *shares)
+                shares = self._share(case, set(sizes))
+                key = (shares[0].key(), shares[2].key()) if shares else (case.guards, case.weights)
+                shapes = {name: values[kinds.ravel() == kind] for name, values in sizes.items()}
+                families.setdefault(key, []).append(_Case(case, shapes, shares))
+        stubborn = np.zeros(grid[0].shape, bool)
+        for cases in families.values():
+            shapes = {name: np.concatenate([case.shapes[name] for case in cases]) for name in sizes}
+            if sum(case.count for case in cases) <= _FEW_SHAPES:
+                yield from (single for case in cases for single in case.one_by_one())
+            elif cases[0].shares:
+                yield from self._stencil(owner, cases, shapes)
             else:
-                stubborn |= chosen
+                stubborn[tuple(shapes[str(part.name)] - part.low for part in gaps)] = True
         if stubborn.any():
-            wanted = lookup(Table(stubborn.reshape(grid[0].shape), "shapes"), *(part.size - part.low for part in gaps))
-            ranges = {name: (int(at[stubborn].min()), int(at[stubborn].max())) for name, at in sizes.items()}
-            yield replace(production.resized(dict(ranges.items())), guards=(ex.truth(wanted), *production.guards))
+            wanted = lookup(Table(stubborn, "shapes"), *(part.size - part.low for part in gaps))
+            used = {name: values[stubborn.ravel()] for name, values in sizes.items()}
+            narrowed = production.resized({name: (int(row.min()), int(row.max())) for name, row in used.items()})
+            yield replace(narrowed, guards=(ex.truth(wanted), *production.guards))
 
-    def _stencil(
-        self,
-        owner: str,
-        case: Production,
-        shapes: dict[str, NDArray[Any]],
-        outer: _Share,
-        by_size: _Share,
-        inner: _Share,
-    ) -> list[Production]:
-        read, count = self._derive(case, case.reads[0], inner), len(next(iter(shapes.values())))
+    def _stencil(self, owner: str, cases: list[_Case], shapes: dict[str, NDArray[Any]]) -> list[Production]:
+        """One loop for cases that differ only in what depends on sizes."""
+        production, (outer, _, inner) = cases[0].production, cases[0].shares
+        read, count = self._derive(production, production.reads[0], inner), sum(case.count for case in cases)
         left, right = (
             np.zeros(count, int) + sum(shapes[part.name] if part.name else part.low for part in side)
-            for side in case.gaps(read)
+            for side in production.gaps(read)
         )
-        weights = [np.broadcast_to(evaluate(weight, shapes), count) for weight in self._join(by_size)]
-        terms, neutral = Shapes(left, left + right, weights), self._join(_Share())
-        sources = [(read.table, _sizes_of(case, read), terms)]
+        by_case = [
+            [np.broadcast_to(evaluate(weight, case.shapes), case.count) for weight in self._join(case.shares[1])]
+            for case in cases
+        ]
+        terms = Shapes(left, left + right, list(map(np.concatenate, zip(*by_case, strict=True))))
+        sources, neutral = [(read.table, _sizes_of(production, read), terms)], self._join(_Share())
         if self.original.choices in (("min",), ("max",)) and (shorter := with_running_minima(terms)):
             running = stencil_production("neighbours", *sources[0][:2], shorter[0], neutral)
             sources = [(*self._add(f"{owner} minima", [running]), shorter[1]), (*sources[0][:2], shorter[2])]
-        loops = [stencil_production(case.label, *source, neutral) for source in sources if source[2].left.size]
+        loops = [stencil_production(production.label, *source, neutral) for source in sources if source[2].left.size]
         return [self._reader(*self._add(f"{owner} stencil", loops), outer)] if outer else loops
 
-    def _share(self, production: Production, size_names: set[str]) -> list[_Share] | None:
-        """What depends on the cell, on sizes, and on each read; None if something depends on two of these."""
+    def _share(self, production: Production, size_names: set[str]) -> list[_Share]:
+        """What depends on the cell, on sizes, and on each read; nothing if a term depends on two of these."""
         shares = [_Share() for _ in range(2 + len(production.reads))]
         frames = [_frame(production, read) for read in production.reads]
 
@@ -159,12 +179,12 @@ class _Separator:
 
         for guard in production.guards:
             if (share := home(guard)) is None:
-                return None
+                return []
             share.guards.append(guard)
         for component, weight in enumerate(production.weights):
             for term in _terms(weight, self._additive(component)):
                 if (share := home(term)) is None:
-                    return None
+                    return []
                 share.terms.append((component, term))
         return shares
 

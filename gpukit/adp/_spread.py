@@ -31,7 +31,7 @@ def spread(kernel: Kernel, team: Team, in_registers: list[str]) -> None:
         if team.rows == 1:
             with cells.diagonal_cells(kernel, diagonal, start, BLOCKS * team.threads) as cell:
                 cells.fill_measures(kernel, cell)
-                fill_cell(kernel, cell, kernel.plan.groups, in_registers)
+                fill_cell(kernel, cell, kernel.plan.groups, in_registers, cells.Manner(unroll=True))
             return
         cell, inside = kernel.cell([(start, diagonal)]), ex.compare("le", start + diagonal, kernel.lengths[0])
         leads = ex.every([inside, ex.compare("eq", ROW, 0)])

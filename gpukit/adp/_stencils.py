@@ -57,7 +57,9 @@ def with_running_minima(shapes: Shapes) -> tuple[Shapes, Shapes, Shapes] | None:
 def _cover(shapes: Shapes, width: int) -> tuple[list[tuple[int, int, int]], list[tuple[int, int, int]]]:
     covering, rest = [], []
     for back in np.unique(shapes.back).tolist():
-        row = dict(sorted(np.array([shapes.left, shapes.weights[0]]).T[shapes.back == back].tolist()))
+        row: dict[int, int] = {}
+        for left, weight in sorted(np.array([shapes.left, shapes.weights[0]]).T[shapes.back == back].tolist()):
+            row.setdefault(left, weight)  # two gaps on one side reach a cell in several ways
         usable, cap, reach = width <= len(row) == max(row) - min(row) + 1, max(row.values()), 0
         for left, weight in row.items():
             if not usable or weight < cap:

@@ -1,6 +1,7 @@
 """Inputs as kernels read them: the codes of all, one after another, with the alphabet's `end` between and around."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,17 @@ def check_letters(text: Text, alphabet: Alphabet, number: int) -> None:
         alphabet.check(text if isinstance(text, str) else as_bytes(text))
     except InputError as error:
         raise InputError(f"Sequence {number + 1:,}: {error}") from None
+
+
+@contextlib.contextmanager
+def naming_bad_letters(texts: Sequence[Text], alphabet: Alphabet) -> Iterator[None]:
+    """For work on cuts of these texts: a bad letter is reported by its place in the whole."""
+    try:
+        yield
+    except InputError:
+        for number, text in enumerate(texts):
+            check_letters(text, alphabet, number)
+        raise
 
 
 def starts_of(lengths: NDArray[np.int64]) -> NDArray[np.int64]:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import sys
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -54,6 +55,7 @@ class Launch:
     shortest: int = 0
     width: int = 1
     modulus: int = 2
+    limit: float | None = None  # only the scores up to this are handed back
     required: NDArray[np.int32] | None = None  # beside the tape: the notation that candidates must have
 
     @property
@@ -68,11 +70,17 @@ class Launch:
 
 
 class Output(NamedTuple):
-    """With a row for each job."""
-
-    flags: NDArray[Any]  # set where the numbers were too narrow
-    scores: list[NDArray[Any]]  # by component
-    best_sizes: NDArray[Any]  # above `shortest`
+    flags: NDArray[Any]  # by job: set where the numbers were too narrow
+    scores: list[NDArray[Any]]  # by component, with a row for each job; under a limit, see `within_limit`
     marks: NDArray[Any]  # beside the tape
     kept: NDArray[Any]  # the tables of the last job
     kept_area: Area
+
+
+def within_limit(task: Task, launch: Launch, scores: list[Any], best_sizes: Any) -> list[Any]:
+    """Under a limit: the job, the start, the score and the size of each hit. It takes NumPy's or CuPy's arrays."""
+    if launch.limit is None:
+        return scores
+    number = task.numbers[0]
+    hits = (scores[0] <= min(max(launch.limit, number.low - 1), number.high, sys.float_info.max)).nonzero()
+    return [*hits, scores[0][hits], best_sizes[hits] + launch.shortest]

@@ -9,6 +9,8 @@ from gpukit.adp._kernel import Kernel
 from gpukit.adp._lower import Bindings
 from gpukit.adp._plan import Group
 
+WARP = 32
+CAPACITIES = (64, 128, 160, 192, 224, 256)  # shorter inputs than each of these have a kernel of their own
 SHARED = Array("shared", "u8")
 THREAD, ROW = ex.var("i32(threadIdx.x)", 0, 1023), ex.var("i32(threadIdx.y)", 0, 31)
 BLOCK, BLOCKS = ex.var("i32(blockIdx.x)", 0, 1 << 20), ex.var("i32(gridDim.x)", 1, 1 << 20)
@@ -25,11 +27,11 @@ class Team:
 
 
 def fill_cell(
-    kernel: Kernel, cell: Bindings, groups: list[Group], in_registers: list[str], blank: tuple[str, ...] = ()
+    kernel: Kernel, cell: Bindings, groups: list[Group], in_registers: list[str], manner: cells.Manner
 ) -> None:
     rules = {rule.name: rule for group in groups for rule in group.rules}
     kernel.registers = {name: cells.accumulators(kernel, rules[name]) for name in in_registers if name in rules}
     for group in groups:
-        cells.fill_group(kernel, group, cell, cells.Manner(unroll=True, blank=blank))
+        cells.fill_group(kernel, group, cell, manner)
     if kernel.plan.rules.axiom in rules:
         cells.report(kernel, cell)

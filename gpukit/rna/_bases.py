@@ -14,6 +14,19 @@ _AS_RNA = bytes.maketrans(b"abcdefghijklmnopqrstuvwxyzT", b"ABCDEFGHIJKLMNOPQRSU
 _COMPLEMENTS = bytes.maketrans(b"ACGTURYKMBDHVacgturykmbdhv", b"UGCAAYRMKVHDBugcaayrmkvhdb")
 
 
+class OpenChain(adp.MinPlus):
+    """What every model shares: outside any loop, nothing costs anything."""
+
+    def empty(self, nothing: adp.Piece) -> Any:
+        return 0
+
+    def free(self, x: adp.Piece, base: adp.Piece) -> Any:
+        return x
+
+    def join(self, x: adp.Piece, y: adp.Piece) -> Any:
+        return x + y
+
+
 def pairs(piece: adp.Piece) -> Any:
     """Whether the ends of a piece can pair."""
     return PAIR_TYPE[piece.first, piece.last] > 0

@@ -1,5 +1,6 @@
 """Folding: the best structure, its rivals and the ensemble."""
 
+import gc
 import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, Unpack
@@ -31,8 +32,15 @@ def fold(
     """The structure of least free energy of each sequence."""
     chosen = choose_model(model, **options)
     best = program(chosen).best(checked(sequences, chosen), device=device, threads=threads)
-    fields = zip(best.structures, (best.scores / chosen.per_kcal).tolist(), strict=True)
-    return list(map(tuple.__new__, itertools.repeat(Fold), fields))  # thrice as fast as calling Fold
+    fields = zip(best.structures, _in_kcal(best.scores, chosen).tolist(), strict=True)
+    # Calling Fold, and the collector's passes over the new objects, would take longer than a GPU's folding.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return list(map(tuple.__new__, itertools.repeat(Fold), fields))
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def energies(
@@ -120,7 +128,11 @@ def listed(sequences: Iterable[Sequence]) -> list[Any]:
 
 def checked(sequences: Iterable[Sequence], model: Model) -> list[Any]:
     sequences = listed(sequences)
-    if max(map(len, sequences), default=0) > MAX_LENGTH[model.name]:
+    try:
+        longest = max(map(len, sequences), default=0)
+    except TypeError:
+        raise InputError("Each sequence must be a string.") from None
+    if longest > MAX_LENGTH[model.name]:
         for number, sequence in enumerate(sequences, 1):
             model.check_length(len(sequence), f"Sequence {number:,}")
     return sequences

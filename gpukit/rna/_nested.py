@@ -4,7 +4,7 @@ from typing import Any
 
 from gpukit import adp
 from gpukit.adp import EMPTY, LETTER, REGION, Nonterminal, Piece, f
-from gpukit.rna._bases import MIN_HAIRPIN, RNA, pairs
+from gpukit.rna._bases import MIN_HAIRPIN, RNA, OpenChain, pairs
 from gpukit.rna._turner import MAX_LOOP
 
 BRACKETS = {"hairpin": "(.)", "loop": "(...)", "multi": "(.)"}
@@ -19,17 +19,8 @@ def nussinov() -> adp.Program:
     return adp.compile(grammar, MostPairs(), {"pair": "(.)"})
 
 
-class MostPairs(adp.MinPlus):
+class MostPairs(OpenChain):
     """Each pair counts as -1 kcal/mol."""
-
-    def empty(self, nothing: Piece) -> Any:
-        return 0
-
-    def free(self, x: Piece, base: Piece) -> Any:
-        return x
-
-    def join(self, x: Piece, y: Piece) -> Any:
-        return x + y
 
     def pair(self, i: Piece, x: Piece, j: Piece) -> Any:
         return x - 1

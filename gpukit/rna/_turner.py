@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gpukit import adp
 from gpukit.adp import Piece
-from gpukit.rna._bases import MIN_HAIRPIN, PAIR_TYPE, PAIRS, RNA
+from gpukit.rna._bases import MIN_HAIRPIN, PAIR_TYPE, PAIRS, RNA, OpenChain
 from gpukit.rna._parameters import Parameters, kelvin_ratio
 
 MAX_LOOP = 30  # unpaired bases between two pairs
@@ -15,7 +15,7 @@ MAX_SPAN = 10_000
 _ENDS_IN_U = np.array([False, *("U" in pair for pair in PAIRS)])
 
 
-class Turner(adp.MinPlus):
+class Turner(OpenChain):
     """`for_ensemble` gives the energies behind ViennaRNA's partition function: not truncated, with smoothed dangles."""
 
     def __init__(self, parameters: Parameters, temperature: float, dangles: int, for_ensemble: bool = False) -> None:
@@ -68,15 +68,6 @@ class Turner(adp.MinPlus):
             for loops in parameters.hairpins.values()
             if loops
         ]
-
-    def empty(self, nothing: Piece) -> Any:
-        return 0
-
-    def free(self, x: Piece, base: Piece) -> Any:
-        return x
-
-    def join(self, x: Piece, y: Piece) -> Any:
-        return x + y
 
     def exterior(self, stem: Piece) -> Any:
         return stem + self.exterior_stem[PAIR_TYPE[stem.first, stem.last], stem.before, stem.after]

@@ -10,7 +10,7 @@ import gpukit
 from gpukit import adp
 from gpukit.adp import EMPTY, LETTER, REGION, f
 from gpukit.align import Scoring, score_pairs
-from tests.adp.examples import Affine, Bonds, affine, complementary, motzkin
+from tests.adp.examples import PAIRS, Affine, Bonds, affine, complementary, motzkin
 
 
 def motzkin_number(n):
@@ -141,3 +141,19 @@ def test_results_do_not_depend_on_the_batch(device):
     inputs = [*texts(150, 60), "", *texts(3, 300, seed=3)]
     together = program.best(inputs, device=device, threads=2)
     assert list(together) == [program.best([text], device="cpu")[0] for text in inputs]
+
+
+def test_loops_over_many_shapes_with_a_capped_penalty(device):
+    class Gaps(Bonds):
+        def gapped(self, i, first, second, x, right, j):
+            lopsided = min(abs(first.size + second.size - right.size), 2)
+            return x + self.scale * (3 * PAIRS[i, j] + PAIRS[x.before, x.last] - lopsided - (first.size > 0))
+
+    grammar = adp.Grammar("gaps", "ACGU")
+    stem, gap = grammar.nonterminal("stem"), REGION.at_most(11)
+    stem <<= f.nil(REGION) | f.gapped(LETTER, gap, REGION.at_most(3), stem, gap, LETTER)
+    shortened, plain = adp.compile(grammar, Gaps(1)), adp.compile(grammar, Gaps(1.0))
+    assert any("minima" in name for name in shortened.tables())
+    assert not any("stencil" in name for name in plain.tables())
+    inputs = texts(40, 60)
+    np.testing.assert_array_equal(shortened.scores(inputs, device=device), plain.scores(inputs, device="cpu"))

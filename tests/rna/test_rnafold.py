@@ -51,6 +51,12 @@ def test_structures_equal_viennarna(device, options):
     assert_folds_equal(rna.fold(sequences, device=device, **options), sequences, **options)
 
 
+@pytest.mark.parametrize(("length", "count"), [(159, 3), (191, 3), (255, 3), (256, 2), (260, 300)])
+def test_each_way_to_divide_the_gpu(gpu, length, count):
+    sequences = [random_rna(length, seed) for seed in range(count)]
+    assert rna.fold(sequences, device=gpu) == rna.fold(sequences, device="cpu")
+
+
 def test_energies_beyond_16_bits_are_redone(device):
     sequences = ["GGGAAACCC", "G" * 110 + "AAAA" + "C" * 110, "GC" * 250]
     found = rna.fold(sequences, device=device)
