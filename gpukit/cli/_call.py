@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from gpukit._errors import InputError
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
 from gpukit.sv._settings import Settings
 
@@ -47,6 +48,9 @@ def run(
         min_allele_fraction=min_allele_fraction,
         min_mapq=min_mapq,
     )
+    for path in filter(None, (output, bedpe)):
+        if not path.parent.is_dir():  # better now than after the work
+            raise InputError(f"{path}: cannot be written, since its folder does not exist.")
     from gpukit.sv._caller import STEPS, call_variants
 
     with tempfile.TemporaryDirectory(prefix="gpukit-") as scratch:

@@ -1,13 +1,16 @@
-"""Junctions that are in the reads, but not at the place where those were mapped."""
+"""Junctions that are in the reads, but not in the sample at the place where those were mapped."""
+
+import re
 
 from gpukit.sv._event import Event
 from gpukit.sv._genotypes import Counts, shows_in_pairs
-from gpukit.sv._junction import Flank
+from gpukit.sv._junction import Flank, Genome
 from gpukit.sv._library import Library
 from gpukit.sv._support import Support
 
 _DIVERGED = 0.012  # differences for each base, beyond twice the sample's own rate
 _SHORT_FLANK = 60
+_HOMOPOLYMER, _BESIDE = re.compile(rb"([ACGT])\1{11}"), 20
 _EXPECTED = 6  # reads whose absence is no accident
 
 
@@ -18,11 +21,8 @@ def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
     flanks = [flank for junction in junctions for flank in junction.flanks[: 1 if at_site else 2]]
     limit = _DIVERGED + 2 * library.edit_rate
     # Two junctions that only hold a scrap of the reference between foreign sequence, or a mosaic of short repeats.
-    if (
-        len(flanks) == 2
-        and all(flank.island for flank in flanks)
-        and (at_site or any(flank.copies for flank in flanks))
-    ):
+    repeated = any(flank.copies for flank in flanks)
+    if [flank.island for flank in flanks] == [True, True] and (at_site or repeated):
         return True
     if counts.keeps_reference and len(event.sides) == 1 and (counts.fraction > 0.6 or event.kind == "INS"):
         return any(_differs(flank, 3 * limit) for flank in flanks)
@@ -33,11 +33,14 @@ def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
         return False
     short = min(_SHORT_FLANK, library.read_length // 2)
     repeats = not event.changes_depth and any(flank.copies and flank.length < short for flank in flanks)
-    return islands or repeats or any(_differs(flank, limit) for flank in flanks)
+    mosaic = repeated and any(flank.island and flank.length < library.read_length for flank in flanks)
+    return islands or repeats or mosaic or any(_differs(flank, limit) for flank in flanks)
 
 
 def is_inconsistent(event: Event, counts: Counts, supports: dict[str, Support], library: Library) -> bool:
     """Where the reference allele is seen too, a junction should show in both kinds of evidence."""
+    if event.kind == "BND" and event.sides[0].junction.inferred:
+        return True  # depth contradicts the deletion, and nothing else was seen
     if len(event.sides) > 1 or counts.fraction > 0.8 or not library.paired:
         return False
     side, support = event.sides[0], supports[event.sides[0].key]
@@ -46,6 +49,13 @@ def is_inconsistent(event: Event, counts: Counts, supports: dict[str, Support], 
         return support.pairs * within_reads / (1 - within_reads) >= 2 * _EXPECTED
     expected = support.split * (1 - library.read_length / library.fragment) / 2
     return shows_in_pairs(side, library) and not support.discordant and expected >= _EXPECTED / 2
+
+
+def is_slippage(event: Event, counts: Counts, genome: Genome) -> bool:
+    """A sequencer loses its phase in a long run of one base, and reads noise from there on."""
+    if counts.pairs >= _EXPECTED / 2 or event.source or any(side.junction.closed for side in event.sides):
+        return False
+    return all(_HOMOPOLYMER.search(genome.kept(side.first.moved(_BESIDE), 3 * _BESIDE)) for side in event.sides)
 
 
 def _differs(flank: Flank, limit: float) -> bool:

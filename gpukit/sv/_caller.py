@@ -1,5 +1,6 @@
 """The workflow's stages in one process, for one sample and its control."""
 
+import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +25,8 @@ from gpukit.sv._verify import verify_candidates
 
 STEPS = 4  # for each sample
 
+log = logging.getLogger(__name__)
+
 
 def call_variants(
     alignments: Path,
@@ -44,7 +47,11 @@ def call_variants(
         path = _rereadable(given, scratch / f"piped-{len(files)}")
         with open_alignments(path, reference, threads) as opened:
             match_reference(opened.header, genome.reference)
-            name = next(iter(opened.header.samples), None) or given.stem
+            name, *others = [name for name in opened.header.samples if name] or [given.stem]
+        if others:
+            log.warning(
+                "warning: %s: its read groups name %d samples; all are called as %r.", given, len(others) + 1, name
+            )
         files[f"{name}_control" if name in files else name] = path
     name, *others = files
     control_name = others[0] if others else None

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpukit.sv._artefacts import is_inconsistent, is_paralogue
+from gpukit.sv._artefacts import is_inconsistent, is_paralogue, is_slippage
 from gpukit.sv._copy_number import CopyNumber
 from gpukit.sv._depth_events import depth_events
 from gpukit.sv._depth_model import Ratio
@@ -25,7 +25,8 @@ FILTERS = {
     "OneSided": "Reads leave the reference for unknown or repeated sequence, and nothing shows a way back",
     "Repeat": "One end lies in a repeat, and nothing tells its copies apart",
     "Paralogue": "The reads differ from the reference beside the break, as do those of a copy that it lacks",
-    "Inconsistent": "Split reads lack the discordant pairs that this library would give with them, or the reverse",
+    "Homopolymer": "Reads turn to unknown sequence beside a run of 12 or more equal bases, and no pairs bear that out",
+    "Inconsistent": "Of split reads, pairs and depth, one is absent that should come with the others",
     "Superseded": "A better call explains the same reads",
     "WeakDepth": "Only depth shows the event, and too few bases or too uneven a depth to be sure",
     "InControl": "The sample's control has the event too",
@@ -135,6 +136,7 @@ class Judge:
             "OneSided": lone,
             "Repeat": unplaced and not lone,
             "Paralogue": is_paralogue(event, counts, library),
+            "Homopolymer": is_slippage(event, counts, self.genome),
             "Inconsistent": not depth_agrees and is_inconsistent(event, counts, sample.supports, library),
         }
         return [name for name, failed in fails.items() if failed]

@@ -63,7 +63,10 @@ class _Reading:
         """A block as the flank of a junction that leads into it, and whether another place fits as well."""
         block = self.blocks[index]
         rivals = self.pieces.rivals(block[0])[:_MOST_COPIES]
-        differences = sum(int((self.pieces.scores_of(piece) < 0).sum()) for piece in block)
+        shared = self.depth >= 2  # one read's difference is likelier its error
+        differences = sum(
+            int((self.pieces.scores_of(piece) < 0)[shared[piece.start : piece.end]].sum()) for piece in block
+        )
         differences += sum(1 + (after.start - before.end) // 4 for before, after in itertools.pairwise(block))
         # What few reads agree on may be one chimera.
         solid = np.count_nonzero(self.depth[block[-1].end :] >= max(self.depth.max() / _UNEVEN, 3))

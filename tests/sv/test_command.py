@@ -140,6 +140,7 @@ def test_mistakes_are_named_and_leave_no_output(files, tmp_path):
         ([bam, "--control", tmp_path / "absent.bam"], "absent.bam: cannot be read"),
         ([bam, "--control", other], "other.bam: was mapped to another reference"),
         ([tmp_path / "cut.bam"], "cut.bam: is truncated"),
+        ([bam, "--bedpe", tmp_path / "absent" / "out.bedpe"], "its folder does not exist"),
         ([bam, "--ploidy", 0], "ploidy must be from 1"),
         ([bam, "--contig-ploidy", "chr1"], "chrX=1"),
     ]:

@@ -1,4 +1,4 @@
-"""The one spelling of a junction, against the sequence that it stands for."""
+"""Placing a junction to the base, and its one spelling."""
 
 from pathlib import Path
 
@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpukit.formats._reference import Reference
+from gpukit.sv._candidates import Candidates
+from gpukit.sv._drafts import Draft
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
 from gpukit.sv._settings import Settings
-from tests.sv.simulate import reverse
+from gpukit.sv._verify import verify_candidates
+from tests.sv.simulate import bases, reverse, without_homology
 
 LENGTH = 40
 # Two letters that complement each other make homology common, on both strands.
@@ -29,8 +32,8 @@ def molecule(sequence, junction):
 @settings(max_examples=300)
 @given(sequences, positions, sides, positions, sides, st.text("AT", max_size=4))
 def test_every_spelling_of_a_molecule_is_normalised_alike(sequence, here, side, there, far_side, inserted):
-    bases = np.frombuffer(sequence.encode(), np.uint8)
-    genome = Genome(Reference(Path(), ("a", "b"), np.array([0, LENGTH, 2 * LENGTH]), bases), Settings())
+    codes = np.frombuffer(sequence.encode(), np.uint8)
+    genome = Genome(Reference(Path(), ("a", "b"), np.array([0, LENGTH, 2 * LENGTH]), codes), Settings())
     junction = Junction(End(0, here, side), End(1, there, far_side), inserted.encode())
     normal, expected = genome.normalise(junction), molecule(sequence, junction)
     assert molecule(sequence, normal) == molecule(sequence, normal.flipped()) == expected
@@ -39,3 +42,15 @@ def test_every_spelling_of_a_molecule_is_normalised_alike(sequence, here, side, 
         slid = Junction(normal.first.moved(shift), normal.second.moved(-shift), normal.inserted)
         assert molecule(sequence, slid) == expected
         assert genome.normalise(slid) == normal
+
+
+def test_smith_waterman_corrects_a_rough_junction_and_rejects_a_false_one(device):
+    one = without_homology(bases(1, 1_000), 200, 700).encode()
+    rough = Junction(End(0, 190, LEFT), End(0, 712, RIGHT))
+    drafts = [
+        Draft(rough, assembly, one[100:300], 90, one[600:800], 112, b"")
+        for assembly in (one[120:200] + b"TAGA" + one[700:780], one[120:280])
+    ]
+    true, false = verify_candidates(Candidates(drafts, []), device, 1).junctions
+    assert true == Junction(End(0, 200, LEFT), End(0, 700, RIGHT), b"TAGA")
+    assert not false.confirmed

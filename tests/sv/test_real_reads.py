@@ -49,7 +49,9 @@ def test_every_event_is_exact_and_no_call_false(shared, tmp_path, name, settings
 
 def test_the_yeast_keeps_only_its_amplification(shared, tmp_path):
     folder = shared / "data/reads/yeast_gap1"
-    calls = Called(mapped(folder, tmp_path), folder / "ref.fa", mapped(folder, tmp_path, "normal_"), ploidy=1)
+    ancestor = mapped(folder, tmp_path, "normal_")
+    assert Called(ancestor, folder / "ref.fa", ploidy=1).places == [("INS", "chrXI", 513_945, 513_945)]
+    calls = Called(mapped(folder, tmp_path), folder / "ref.fa", ancestor, ploidy=1)
     (gain,) = calls.passed
     assert gain.place == ("DUP", "chrXI", pytest.approx(479_680, abs=300), pytest.approx(641_330, abs=300))
     assert float(gain.sample["CN"]) == pytest.approx(3, abs=0.2)
