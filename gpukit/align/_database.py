@@ -1,9 +1,11 @@
 """Many queries against many subjects."""
 
+import functools
+import math
 import numbers
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,10 @@ from gpukit.align._costs import LOCAL
 from gpukit.align._hits import Hit, make_hits
 from gpukit.align._layout import batches
 from gpukit.align._limits import check_input
-from gpukit.align._packed import Names, PackedDatabase
-from gpukit.align._pairs import LANE_SPEED, default_scoring
+from gpukit.align._packed import PackedDatabase
+from gpukit.align._pairs import LANE_SPEED
 from gpukit.align._ranking import subject_and_strand
-from gpukit.align._scoring import Scoring
+from gpukit.align._scoring import Scoring, default_scoring
 from gpukit.align._sequences import Sequences
 from gpukit.align._share import Advance, no_progress
 from gpukit.align._strands import Strands
@@ -28,6 +30,8 @@ from gpukit.device._threads import thread_count
 
 ROUND_LETTERS = 1 << 24  # of the queries that share one pass over the database
 _HIT_LETTERS = 64  # a hit counts as so many
+
+_team_lock = threading.Lock()
 
 
 class Database:
@@ -53,11 +57,10 @@ class Database:
             source, self._packed = os.fspath(subjects), PackedDatabase.read(Path(subjects), threads)
         else:
             given = Sequences.of(subjects, source := "subjects", threads)
-            self._packed = PackedDatabase.pack(given, [*map(str, given.names or ())])
+            self._packed = PackedDatabase.pack(given, [*map(str, given.names)])
         self._subjects = self._packed.subjects(source)
-        self._default = default_scoring(self._subjects)
+        self._nucleotide = self._subjects.looks_nucleotide()
         self._teams: dict[tuple[bool, int], Team] = {}  # by processor and process: threads do not survive a fork
-        self._lock = threading.Lock()
 
     def __len__(self) -> int:
         return len(self._subjects)
@@ -65,10 +68,14 @@ class Database:
     def __repr__(self) -> str:
         return f"<Database of {len(self):,} subjects, {len(self._subjects.codes):,} letters>"
 
-    @property
-    def names(self) -> Sequence[str]:
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy in another process starts its own workers."""
+        return vars(self) | {"_teams": {}}
+
+    @functools.cached_property
+    def names(self) -> list[str]:
         """In the order of the input. Subjects that came without names are numbered from 0."""
-        return Names(self._packed, range(len(self)))
+        return [self._packed.name(index) for index in range(len(self))]
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the file that `gpukit makedb` writes."""
@@ -93,7 +100,7 @@ class Database:
         return scoring._unscaled(scores)
 
     def _checked(self, queries: Sequences, scoring: Scoring | None) -> Scoring:
-        scoring = self._default if scoring is None else scoring
+        scoring = default_scoring(self._nucleotide) if scoring is None else scoring
         check_input(queries, self._subjects, scoring, LOCAL)
         return scoring
 
@@ -120,7 +127,7 @@ class Database:
         on_gpu = use_gpu(self._device, "Database search", cells / LANE_SPEED / self._threads)
         for rows in batches(queries.lengths + top * _HIT_LETTERS, ROUND_LETTERS):
             strands = Strands.of(queries.part(rows), scoring.nucleotide)
-            with self._lock:
+            with _team_lock:
                 if (key := (on_gpu, os.getpid())) not in self._teams:
                     members = gpu_members(self._memory) if on_gpu else cpu_members(self._memory, self._threads)
                     self._teams[key] = Team(members, self._subjects, self._packed.indices, strands, scoring._costs)
@@ -128,6 +135,6 @@ class Database:
 
 
 def _positive(name: str, value: int) -> int:
-    if not (isinstance(value, numbers.Real) and 1 <= value < 2**63 and value == int(value)):
+    if not (isinstance(value, numbers.Real) and 1 <= value < math.inf and value == int(value)):
         raise InputError(f"{name} is {value!r}, but must be a whole number of 1 or more.")
     return int(value)

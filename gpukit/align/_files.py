@@ -9,15 +9,15 @@ from typing import IO
 from gpukit._errors import InputError
 from gpukit.align._blast import Layout, Row
 from gpukit.align._database import Database
-from gpukit.align._pairs import align_sequences, default_scoring, mode_number
+from gpukit.align._packed import is_packed
+from gpukit.align._pairs import align_sequences, mode_number
 from gpukit.align._records import encode_records, in_batches, read_sequences
 from gpukit.align._scoring import Scoring
+from gpukit.align._sequences import TELLING_LETTERS, Sequences
 from gpukit.align._share import Advance, no_progress
 from gpukit.formats._fasta import FastaRecord, read_fasta
 
 _PAIR_HEADER = "query\ttarget\tscore\tquery_start\tquery_end\ttarget_start\ttarget_end\tcigar\n"
-
-_TELLING_LETTERS = 50  # a shorter peptide may look like nucleotides by chance
 
 log = logging.getLogger(__name__)
 
@@ -32,14 +32,12 @@ def write_pairs(
     progress: Advance,
 ) -> None:
     """Record i of one file against record i of the other. `choose_scoring` is told if they start as nucleotides."""
-    if paths == (Path("-"), Path("-")):
-        raise InputError("Only one of the two files can be standard input.")
     header, scoring, mode_code = _PAIR_HEADER, None, mode_number(mode)
     for batch in in_batches(_record_pairs(*paths), lambda pair: len(pair[0].sequence) + len(pair[1].sequence)):
         queries, targets = (
             encode_records([pair[side] for pair in batch], path, threads) for side, path in enumerate(paths)
         )
-        scoring = scoring or choose_scoring(default_scoring(queries, targets).nucleotide)
+        scoring = scoring or choose_scoring(queries.looks_nucleotide() and targets.looks_nucleotide())
         found = align_sequences(queries, targets, scoring, mode_code, device, threads)
         lines = (
             "\t".join([query.name, target.name, *map(str, alignment[:-1]), alignment.cigar or "*"]) + "\n"
@@ -50,8 +48,14 @@ def write_pairs(
         progress(len(batch))
 
 
+def read_queries(path: Path, threads: int | None) -> Sequences:
+    if is_packed(path):
+        raise InputError(f"{path}: is a packed database, but queries are FASTA. Name the queries first.")
+    return read_sequences(path, threads)[0]
+
+
 def write_hits(
-    queries: Path,
+    queries: Sequences,
     database: Database,
     output: IO[bytes],
     layout: Layout,
@@ -61,17 +65,15 @@ def write_hits(
     progress: Advance = no_progress,
 ) -> None:
     """`progress` is told the part of the whole just done."""
-    sequences, titles = read_sequences(queries, database._threads)
-    scoring = database._checked(sequences, scoring)
-    if not scoring.nucleotide and len(sequences.codes) >= _TELLING_LETTERS and sequences.looks_nucleotide():
-        log.warning("%s looks like nucleotides, but is scored as protein. It is not translated.", queries)
-    cells = float(len(sequences.codes)) * len(database._subjects.codes)
-    found = database._search(sequences, scoring, top, lambda done: progress(done / cells))
-    for index, (title, hits) in enumerate(zip(titles, found, strict=True)):
-        name = title.split()[0]
+    scoring = database._checked(queries, scoring)
+    if not scoring.nucleotide and len(queries.codes) >= TELLING_LETTERS and queries.looks_nucleotide():
+        log.warning("%s looks like nucleotides, but is scored as protein. It is not translated.", queries.source)
+    cells = float(len(queries.codes)) * len(database._subjects.codes)
+    found = database._search(queries, scoring, top, lambda done: progress(done / cells))
+    for index, (name, hits) in enumerate(zip(map(str, queries.names), found, strict=True)):
         kept = (hit for hit in hits if max_evalue is None or hit.evalue <= max_evalue)
-        rows = [Row(name, sequences[index], database._packed, hit) for hit in kept]
-        output.write("".join(f"{line}\n" for line in layout(name, len(sequences[index]), rows)).encode())
+        rows = [Row(name, queries[index], database._packed, hit) for hit in kept]
+        output.write("".join(f"{line}\n" for line in layout(name, len(queries[index]), rows)).encode())
 
 
 def _record_pairs(queries: Path, targets: Path) -> Iterator[tuple[FastaRecord, FastaRecord]]:

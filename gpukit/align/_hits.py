@@ -1,6 +1,5 @@
 """The results of a search."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -13,7 +12,7 @@ from gpukit.align._packed import PackedDatabase
 from gpukit.align._pairs import as_alignments
 from gpukit.align._pairs_cpu import DELETION, INSERTION, MATCH, QUERY_END, RUN_COUNT, TARGET_END
 from gpukit.align._scoring import Scoring
-from gpukit.align._statistics import bit_score
+from gpukit.align._statistics import Sizes, statistics_of
 from gpukit.device._jit import jit
 
 
@@ -37,7 +36,7 @@ class Hit:
     length: int  # of the alignment, gaps included
     identities: int
     _scoring: Scoring = field(repr=False, compare=False)
-    _cells: float = field(repr=False, compare=False)
+    _sizes: Sizes = field(repr=False, compare=False)
 
     @property
     def identity(self) -> float:
@@ -46,12 +45,12 @@ class Hit:
 
     @property
     def bit_score(self) -> float:
-        return bit_score(self._scoring, self.score)
+        return statistics_of(self._scoring).bit_score(self.score)
 
     @property
     def evalue(self) -> float:
         """How many hits this good chance alone would give the query in this database."""
-        return math.exp2(math.log2(self._cells) - self.bit_score)
+        return statistics_of(self._scoring).evalue(self.score, self._sizes)
 
 
 def make_hits(
@@ -65,7 +64,9 @@ def make_hits(
 ) -> Iterator[Hit]:
     """`spans` has the start and length of each hit's strand in `queries`."""
     found, query_lengths = as_alignments(traces, scoring), spans[:, 1]
-    starts = np.column_stack([spans[:, 0], packed.offsets[packed.ranks[indices]]])
+    ranks, whole = packed.ranks[indices], (len(packed.codes), len(packed.ranks))
+    starts = np.column_stack([spans[:, 0], packed.offsets[ranks]])
+    lengths = zip(query_lengths.tolist(), (packed.offsets[ranks + 1] - packed.offsets[ranks]).tolist(), strict=True)
     tallies = _tally(queries, packed.codes, starts, *traces, same_letters(scoring.nucleotide))
     return map(
         Hit,
@@ -80,7 +81,7 @@ def make_hits(
         found.cigar,
         *tallies.tolist(),
         [scoring] * len(found),
-        (query_lengths * float(len(packed.codes))).tolist(),
+        [Sizes(*own, *whole) for own in lengths],
     )
 
 

@@ -52,7 +52,7 @@ class PackedDatabase:
     @classmethod
     def read(cls, path: Path, threads: int | None = None) -> "PackedDatabase":
         """From a packed file or from FASTA."""
-        if not _is_packed(path):
+        if not is_packed(path):
             return cls.pack(*read_sequences(path, threads))
         try:
             self = _store.load(cls, path)
@@ -68,7 +68,7 @@ class PackedDatabase:
 
     def subjects(self, source: str) -> Sequences:
         """By rank."""
-        return Sequences(self.codes, self.offsets, self.highest, source, Names(self, self.indices))
+        return Sequences(self.codes, self.offsets, self.highest, source, _NamesByRank(self))
 
     def title(self, index: int) -> str:
         return self.titles[self.title_offsets[index] : self.title_offsets[index + 1]].tobytes().decode()
@@ -82,21 +82,20 @@ class PackedDatabase:
         return functools.reduce(lambda crc, array: isal_zlib.crc32(array.data, crc), arrays, isal_zlib.crc32(layout))
 
 
-class Names(Sequence[str]):
-    """The names of some subjects, decoded when they are read."""
+class _NamesByRank(Sequence[str]):
+    """Decoded only when a message needs one."""
 
-    def __init__(self, packed: PackedDatabase, indices: Any) -> None:
-        self._packed, self._indices = packed, indices
+    def __init__(self, packed: PackedDatabase) -> None:
+        self._packed = packed
 
     def __len__(self) -> int:
-        return len(self._indices)
+        return len(self._packed.indices)
 
-    def __getitem__(self, at: Any) -> Any:
-        chosen = self._indices[at]
-        return [*map(self._packed.name, chosen)] if isinstance(at, slice) else self._packed.name(chosen)
+    def __getitem__(self, rank: Any) -> Any:
+        return self._packed.name(self._packed.indices[rank])
 
 
-def _is_packed(path: Path) -> bool:
+def is_packed(path: Path) -> bool:
     with contextlib.suppress(OSError):  # reading it as FASTA will name the problem
         if path.is_file():  # looking into a pipe would use up its start
             with path.open("rb") as file:

@@ -14,7 +14,7 @@ from gpukit.align._engine_cpu import CpuEngine
 from gpukit.align._exact import exact_scores, exact_traces
 from gpukit.align._limits import check_input
 from gpukit.align._pairs_cpu import QUERY_END, QUERY_START, RUN_COUNT, SCORE, TARGET_END, TARGET_START
-from gpukit.align._scoring import Scoring
+from gpukit.align._scoring import Scoring, default_scoring
 from gpukit.align._sequences import Sequences, as_list
 from gpukit.device._choice import use_gpu
 from gpukit.device._mirror import Mirror
@@ -123,12 +123,8 @@ def choose_engine(device: str, threads: int | None, seconds: float) -> Engine:
     return CpuEngine(threads)
 
 
-def default_scoring(*sequences: Sequences) -> Scoring:
-    return Scoring(match=2) if all(each.looks_nucleotide() for each in sequences) else Scoring()
-
-
 def mode_number(mode: str) -> int:
-    number = MODES.get(str(mode).lower().replace("-", ""))
+    number = MODES.get(str(mode).lower().replace("-", "").replace("_", ""))
     if number is None:
         raise InputError(f"Unknown mode {mode!r}. Choose from: {', '.join(MODES)}.")
     return number
@@ -156,7 +152,7 @@ def _solved(
 
     step = 1 if len(left) <= PART_PAIRS else -(-len(left) // SAMPLE_PAIRS)
     sample = read(slice(None, None, step), threads)
-    scoring = default_scoring(*sample) if scoring is None else scoring
+    scoring = default_scoring(all(side.looks_nucleotide() for side in sample)) if scoring is None else scoring
     pairs, costs = checked_pairs(*sample, scoring, mode), scoring._costs
     in_lanes = solve is exact_scores and scores_in_lanes(costs, mode)
     engine = choose_engine(device, threads, step * core_seconds(pairs, in_lanes))

@@ -1,5 +1,6 @@
 """Substitution scores and gap costs."""
 
+import functools
 import math
 import numbers
 from typing import Any
@@ -34,8 +35,7 @@ class Scoring:
         gap_open: float | None = None,
         gap_extend: float | None = None,
     ) -> None:
-        self._uniform = match is not None or mismatch is not None
-        if self._uniform:
+        if match is not None or mismatch is not None:
             if matrix is not None:
                 raise InputError("Give either a matrix, or match and mismatch, not both.")
             match = _number("match", 2 if match is None else match)
@@ -48,7 +48,7 @@ class Scoring:
             scores = np.where(np.eye(4, dtype=bool), match, mismatch)
         else:
             self._name, letters, scores = load_matrix("BLOSUM62" if matrix is None else matrix)
-        self._nucleotide = set(letters) <= set(NUCLEOTIDES)
+        self._nucleotide = set(letters) <= {*NUCLEOTIDES, "*"}
         default_open, default_extend = (5, 2) if self._nucleotide else (11, 1)
         self._gap_open = _cost("gap_open", default_open if gap_open is None else gap_open)
         self._gap_extend = _cost("gap_extend", default_extend if gap_extend is None else gap_extend)
@@ -62,6 +62,7 @@ class Scoring:
             round((self._gap_open + self._gap_extend) * self._scale),
             round(self._gap_extend * self._scale),
         )
+        self._values = self._costs.matrix.tobytes(), self._scale, self._gap_open, self._gap_extend, self._nucleotide
 
     @property
     def gap_open(self) -> float:
@@ -79,8 +80,19 @@ class Scoring:
     def __repr__(self) -> str:
         return f"<Scoring {self._name}, gap_open {self._gap_open:g}, gap_extend {self._gap_extend:g}>"
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Scoring) and self._values == other._values
+
+    def __hash__(self) -> int:
+        return hash(self._values)
+
     def _unscaled(self, scores: NDArray[Any]) -> NDArray[Any]:
         return scores if self._scale == 1 else scores / self._scale
+
+
+@functools.cache
+def default_scoring(nucleotide: bool) -> Scoring:
+    return Scoring(match=2) if nucleotide else Scoring()
 
 
 def _number(name: str, value: float) -> float:

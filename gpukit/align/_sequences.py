@@ -3,9 +3,7 @@
 import ctypes
 import functools
 import io
-import itertools
-import os
-from collections.abc import Iterable, KeysView, Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +13,14 @@ from numpy.typing import ArrayLike, NDArray
 from gpukit._errors import InputError
 from gpukit.align._alphabet import LETTERS, NOT_A_LETTER, NUCLEOTIDES
 from gpukit.align._encode import Addresses, encode, gather, locate
-from gpukit.align._layout import offsets_of
+from gpukit.align._layout import batches, offsets_of
 from gpukit.align._scoring import Scoring
 from gpukit.device._threads import map_threads
 
+TELLING_LETTERS = 50  # a shorter peptide may look like nucleotides by chance
 _ENCODE_BYTES = 1 << 22
 _SAMPLE = 100_000
+_NO_NAME = "<unknown id>"  # Biopython's
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +31,7 @@ class Sequences:
     offsets: NDArray[np.int64]
     highest: int  # no code is above it
     source: str  # for messages: a file, or the name of an argument
-    names: Sequence[str] | range | None = None  # a range holds their places in a longer list
+    names: Sequence[str] | range = ()  # a range holds their places in the caller's list; a copy has neither
 
     def __post_init__(self) -> None:
         self.codes.flags.writeable = False  # like a memory-mapped database, so that one compiled signature serves both
@@ -41,21 +41,19 @@ class Sequences:
         cls,
         letters: NDArray[np.uint8] | bytes,
         offsets: ArrayLike,
-        source: str = "sequences",
-        threads: int | None = 1,
     ) -> "Sequences":
         """From letters that lie end to end. Only here may a sequence be empty: its local score is 0."""
         text, bounds = np.frombuffer(letters, np.uint8), np.ascontiguousarray(offsets, np.int64)
         if len(bounds) < 1 or bounds[0] or bounds[-1] > len(text) or (np.diff(bounds) < 0).any():
             raise ValueError("offsets must rise from 0 and stay within the letters")
-        return cls._encoded(text.ctypes.data + bounds[:-1], bounds, source, None, threads)
+        return cls._encoded(text.ctypes.data + bounds[:-1], bounds, "sequences", range(len(bounds) - 1), 1)
 
     @classmethod
     def of(cls, sequences: Any, source: str, threads: int | None = 1, part: slice = slice(None)) -> "Sequences":
         """From what `as_list` takes."""
         whole = as_list(sequences, source)
         items = tuple(whole[part])
-        named = items and all(hasattr(item, "id") for item in items)
+        named = items and all(getattr(item, "id", _NO_NAME) != _NO_NAME for item in items)
         names = [str(item.id) for item in items] if named else range(len(whole))[part]
         return cls.from_items(items, source, names, threads)
 
@@ -64,7 +62,7 @@ class Sequences:
         cls, items: tuple[Any, ...], source: str, names: Sequence[str] | range, threads: int | None
     ) -> "Sequences":
         while not (places := locate(items)):
-            items = tuple(_as_bytes(item, source, name) for item, name in zip(items, names, strict=True))
+            items = tuple(_as_bytes(item, source, names[index]) for index, item in enumerate(items))
         self = cls._encoded(places[0], offsets_of(places[1]), source, names, threads)
         if not self.lengths.all():
             raise InputError(f"{self.describe(int(self.lengths.argmin()))} is empty. Remove it.")
@@ -76,17 +74,17 @@ class Sequences:
         addresses: Addresses,
         offsets: NDArray[np.int64],
         source: str,
-        names: Sequence[str] | range | None,
+        names: Sequence[str] | range,
         threads: int | None,
     ) -> "Sequences":
         codes = np.empty(offsets[-1], np.uint8)
-        cuts = np.unique(np.searchsorted(offsets[:-1], range(0, len(codes), _ENCODE_BYTES))).tolist()
+        parts = batches(np.diff(offsets), _ENCODE_BYTES)
 
-        def run(span: tuple[int, int]) -> int:
-            return encode(addresses[span[0] : span[1]], offsets[span[0] : span[1] + 1], codes)
+        def run(part: slice) -> int:
+            return encode(addresses[part], offsets[part.start : part.stop + 1], codes)
 
-        seen = map_threads(run, itertools.pairwise([*cuts, len(addresses)]), threads if cuts[1:] else 1)
-        self = cls(codes, offsets, max(seen, default=0), source, names)
+        highest = max(map_threads(run, parts, threads if parts[1:] else 1))
+        self = cls(codes, offsets, highest, source, names)
         if self.highest == NOT_A_LETTER:
             index, place = self._locate(int(np.argmax(codes == NOT_A_LETTER)))
             rest = ctypes.string_at(int(addresses[index]) + place, min(4, len(self[index]) - place))
@@ -112,7 +110,7 @@ class Sequences:
         return int(self.lengths.max(initial=0))
 
     def describe(self, index: int) -> str:
-        return _describe(self.source, index if self.names is None else self.names[index])
+        return _describe(self.source, self.names[index])
 
     def part(self, span: slice) -> "Sequences":
         """Neighbouring sequences, without a copy of their letters and without names."""
@@ -129,10 +127,10 @@ class Sequences:
         return Sequences(self.codes[::-1].copy(), len(self.codes) - self.offsets[::-1], self.highest, self.source)
 
     def looks_nucleotide(self) -> bool:
-        """Only IUPAC's nucleotide codes, and mostly A, C, G, T, U and N."""
+        """Mostly A, C, G, T, U and N. One stray letter does not make a genome a protein: it is refused later."""
         sample = self.codes[:: len(self.codes) // _SAMPLE + 1]
-        plain = np.count_nonzero(sample <= LETTERS.index("N"))
-        return self.highest < len(NUCLEOTIDES) and bool(2 * plain > len(sample))
+        plain = np.count_nonzero(sample <= LETTERS.index("N")) / max(len(sample), 1)
+        return bool(plain > 0.5 if self.highest < len(NUCLEOTIDES) else plain > 0.9 and len(sample) >= TELLING_LETTERS)
 
     def check_letters(self, scoring: Scoring) -> None:
         if scoring.nucleotide and self.highest >= len(NUCLEOTIDES):
@@ -150,18 +148,20 @@ class Sequences:
 
 def as_list(sequences: Any, source: str) -> Sequence[Any]:
     """What users pass: `str`, `bytes`, or Biopython's `Seq` or `SeqRecord`, in any iterable that keeps an order."""
+    if isinstance(sequences, np.ndarray):
+        sequences = sequences.tolist()
     if isinstance(sequences, list | tuple):
         return sequences
-    if isinstance(sequences, Mapping | Set) and not isinstance(sequences, KeysView):
-        remedy = "Pass its values()." if isinstance(sequences, Mapping) else "A set has no order: sort it."
-    elif isinstance(sequences, os.PathLike | io.IOBase):
-        remedy = "Read a file with Bio.SeqIO.parse."
+    if isinstance(sequences, Mapping):
+        remedy = "Pass its values()."
+    elif isinstance(sequences, set | frozenset):
+        remedy = "A set has no order: sort it."
     elif hasattr(sequences, "columns"):
         remedy = "Pass one column of the table."
-    elif hasattr(sequences, "upper") or not isinstance(sequences, Iterable):
-        remedy = "Put a single one in brackets."
+    elif hasattr(sequences, "upper") or isinstance(sequences, io.IOBase) or not isinstance(sequences, Iterable):
+        remedy = "Put a single sequence in brackets, or read a file with Bio.SeqIO.parse."
     else:
-        return sequences.tolist() if isinstance(sequences, np.ndarray) else list(sequences)
+        return list(sequences)
     raise InputError(f"{source} must be a list of sequences, not of type {type(sequences).__name__}. {remedy}")
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from gpukit.align._alphabet import TO_ASCII
 from gpukit.align._blast import parse_layout
 from gpukit.align._database import Database
-from gpukit.align._files import write_hits
+from gpukit.align._files import read_queries, write_hits
 from gpukit.align._layout import batches
 from gpukit.align._records import read_sequences
 from gpukit.formats._atomic import atomic_path, open_output
@@ -34,4 +34,6 @@ def cut_queries(queries: Path, database: Path, folder: Path, shard_cells: float 
 
 def search_shard(shard: Path, database: Path, output: Path, top: int, device: str, threads: int) -> None:
     with open_output(output) as file:
-        write_hits(shard, Database(database, device, threads=threads), file, parse_layout("6"), top)
+        write_hits(
+            read_queries(shard, threads), Database(database, device, threads=threads), file, parse_layout("6"), top
+        )

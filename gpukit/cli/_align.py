@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 from gpukit.cli._scoring import (
     GapExtendOption,
     GapOpenOption,
@@ -14,6 +15,7 @@ from gpukit.cli._scoring import (
     MismatchOption,
     ScoringOptions,
 )
+from gpukit.device._driver import wake_driver
 
 
 def run(
@@ -32,6 +34,10 @@ def run(
     output: OutputOption = None,
 ) -> None:
     """Align record i of QUERIES with record i of TARGETS. Positions are 0-based and half-open."""
+    check_paths([queries, targets], output)
+    if device == Device.gpu:
+        wake_driver()
+
     from gpukit.align._files import write_pairs
     from gpukit.formats._atomic import open_output
 

@@ -7,6 +7,7 @@ import typer
 
 from gpukit._errors import InputError
 from gpukit.cli._options import ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 
 
 def run(
@@ -18,9 +19,8 @@ def run(
     """Pack a FASTA file into one file that `gpukit search` maps into memory, for any scoring."""
     from gpukit.align import Database
 
-    if not (path := database or output) or (database and output):
+    if not (path := database or output) or (database and output) or str(path) == "-":
         raise InputError("Name one file to write, as in `gpukit makedb proteins.fa -o proteins.db`.")
-    if path.exists() and fasta.exists() and path.samefile(fasta):
-        raise InputError(f"{path}: is the input. Name another file to write.")
+    check_paths([fasta], path)
     with progress("Packing"):
         Database(fasta, threads=threads).save(path)

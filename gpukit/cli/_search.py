@@ -8,6 +8,7 @@ import typer
 
 from gpukit._errors import InputError
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 from gpukit.cli._scoring import (
     GapExtendOption,
     GapOpenOption,
@@ -16,6 +17,7 @@ from gpukit.cli._scoring import (
     MismatchOption,
     ScoringOptions,
 )
+from gpukit.device._driver import wake_driver
 
 
 def run(
@@ -41,19 +43,24 @@ def run(
     output: OutputOption = None,
 ) -> None:
     """Find each query's best local alignments in a protein or nucleotide database, exactly."""
+    check_paths([queries, database], output)
+    if device == Device.gpu:
+        wake_driver()
+
     from gpukit.align import Database
     from gpukit.align._blast import parse_layout
-    from gpukit.align._files import write_hits
+    from gpukit.align._files import read_queries, write_hits
     from gpukit.formats._atomic import open_output
 
     layout, memory = parse_layout(outfmt), None if max_memory is None else _bytes(max_memory)
     with open_output(output) as file, progress("Searching", 1) as advance:
+        sequences = read_queries(queries, threads)  # first, as a large database takes long to read
         subjects = Database(database, device, threads=threads, max_memory=memory)
-        scoring = ScoringOptions(matrix, match, mismatch, gap_open, gap_extend).scoring(subjects._default.nucleotide)
-        write_hits(queries, subjects, file, layout, top, scoring, evalue, advance)
+        scoring = ScoringOptions(matrix, match, mismatch, gap_open, gap_extend).scoring(subjects._nucleotide)
+        write_hits(sequences, subjects, file, layout, top, scoring, evalue, advance)
 
 
 def _bytes(size: str) -> int:
-    if not (parts := re.fullmatch(r"(\d+\.?\d*) ?(?:([KMGT])I?)?B?", size.strip().upper())):
+    if not (parts := re.fullmatch(r"(\d*\.?\d+) ?(?:([KMGT])I?)?B?", size.strip().upper())):
         raise InputError(f"--max-memory is {size!r}, but must be a size, such as 500M or 4G.")
     return int(float(parts[1]) * 1024 ** " KMGT".index(parts[2] or " "))

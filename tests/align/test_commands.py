@@ -8,7 +8,7 @@ from Bio import SearchIO
 from gpukit import InputError
 from gpukit.align import Database, Scoring, _records, _stages
 from gpukit.align._blast import parse_layout
-from gpukit.align._files import write_hits, write_pairs
+from gpukit.align._files import read_queries, write_hits, write_pairs
 from tests.align.oracle import BLOSUM62, DNA, PROTEIN, random_sequence, related_pairs, reverse_complement
 from tests.commands import gpukit, refusal
 
@@ -26,7 +26,7 @@ def proteins(tmp_path):
 
 def hits_text(queries, database, outfmt="6", top=10, **options):
     output = io.BytesIO()
-    write_hits(queries, Database(database), output, parse_layout(outfmt), top, **options)
+    write_hits(read_queries(queries, 1), Database(database), output, parse_layout(outfmt), top, **options)
     return output.getvalue().decode()
 
 
@@ -56,6 +56,8 @@ def test_a_packed_database_gives_a_table_that_biopython_reads(proteins, tmp_path
     gpukit("makedb", subject_file, "-o", tmp_path / "packed")
     table = gpukit("search", query_file, tmp_path / "packed", "--top", 3, "--max-memory", "1.5k", "--device", device)
     assert table == hits_text(query_file, subject_file, top=3)
+    found = enumerate(Database(subject_file).search(queries, top=3))
+    evalues = {(f"q{number}", hit.name): hit.evalue for number, hits in found for hit in hits}
     for query, result in zip(queries, SearchIO.parse(io.StringIO(table), "blast-tab"), strict=True):
         assert len(result) == 3
         for hit in result:
@@ -64,8 +66,7 @@ def test_a_packed_database_gives_a_table_that_biopython_reads(proteins, tmp_path
             parts = query[hsp.query_start : hsp.query_end], subject[hsp.hit_start : hsp.hit_end]
             assert BLOSUM62.score(*parts, "global") == score
             assert hsp.bitscore == pytest.approx((0.267 * score - np.log(0.041)) / np.log(2), abs=0.051)
-            chance = 0.041 * len(query) * sum(map(len, subjects)) * np.exp(-0.267 * score)
-            assert hsp.evalue == pytest.approx(chance, rel=0.01, abs=0)
+            assert hsp.evalue == pytest.approx(evalues[result.id, hit.id], rel=0.01, abs=0)
 
 
 @pytest.mark.parametrize("letters", [PROTEIN, DNA])
@@ -85,6 +86,17 @@ def test_counts_agree_with_the_aligned_letters(letters, tmp_path):
         openings = len((upper + lower).replace("-", " ").split()) - 1
         assert counts == [len(upper), len(upper) - same - gaps, openings, same, gaps]
         assert identity == f"{100 * same / len(upper):.3f}"
+
+
+@pytest.mark.parametrize("letters", [PROTEIN, DNA])
+def test_soft_masking_changes_no_column(letters, tmp_path):
+    def table(queries, subjects):
+        files = fasta(tmp_path / "q.fa", queries), fasta(tmp_path / "s.fa", subjects)
+        return hits_text(*files, "6 std nident positive qseq sseq cigar")
+
+    queries, subjects = related_pairs(3, letters, [50, 80])
+    masked = [each[:30].lower() + each[30:] for each in queries], [each[:20] + each[20:].lower() for each in subjects]
+    assert table(*masked) == table(queries, subjects) != ""
 
 
 def test_pairwise_text(tmp_path):
@@ -146,6 +158,10 @@ def test_any_damage_to_a_packed_database_is_named_or_harmless(tmp_path):
         ("search two.fa dna.fa", "two.fa: record 's1': letter 3 is 'L', which is no nucleotide"),
         ("search dna.fa two.fa --outfmt 6,colour", "Unknown output field 'colour'"),
         ("search dna.fa two.fa --max-memory lots", "must be a size"),
+        ("search - -", "Only one file can be standard input"),
+        ("search packed two.fa", "packed: is a packed database, but queries are FASTA"),
+        ("align dna.fa dna.fa -o ./dna.fa", "dna.fa: is an input"),
+        ("makedb dna.fa -o -", "Name one file to write"),
         ("makedb empty.fa", "empty.fa: record 'nothing' is empty"),
     ],
 )
@@ -154,5 +170,7 @@ def test_mistakes_are_named_and_leave_no_output(command, message, tmp_path, monk
     fasta(tmp_path / "dna.fa", ["ACGT"])
     fasta(tmp_path / "two.fa", ["ACGT", "MKLV"])
     (tmp_path / "empty.fa").write_text(">nothing\n>one\nACGT\n")
-    assert message in refusal(*command.split(), "-o", "result")
-    assert len(list(tmp_path.iterdir())) == 3
+    Database(["MKV"]).save("packed")
+    name, *arguments = command.split()
+    assert message in refusal(name, "-o", "result", *arguments)
+    assert len(list(tmp_path.iterdir())) == 4

@@ -1,8 +1,11 @@
 import multiprocessing
+import pickle
 import sys
 
 import numpy as np
 import pytest
+from Bio.Seq import Seq
+from Bio.SeqRecord import SeqRecord
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -136,6 +139,13 @@ def test_rounds_and_threads_change_nothing(monkeypatch):
     parted = Database(subjects, "cpu", threads=3)
     assert parted.search(queries) == hits
     assert parted.scores(queries).tolist() == scores.tolist()
+
+
+def test_a_database_that_has_been_searched_can_be_pickled(device):
+    database = Database([SeqRecord(Seq("MKVLAW")), SeqRecord(Seq("WWYH"))], device)
+    hits = database.search(["WYHK"], top=10**30)
+    assert [hit.name for hit in hits[0]] == database.names[::-1] == ["1", "0"]
+    assert pickle.loads(pickle.dumps(database)).search(["WYHK"]) == hits
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

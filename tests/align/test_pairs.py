@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from Bio.Align import substitution_matrices
 from Bio.Seq import Seq
@@ -7,7 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpukit import InputError
-from gpukit.align import Alignment, Scoring, _engine_cpu, _exact, align_pairs, score_pairs
+from gpukit.align import Alignment, Scoring, _engine_cpu, _exact, _pairs, align_pairs, score_pairs
+from gpukit.align._alphabet import TO_ASCII
 from gpukit.align._engine import Task
 from gpukit.align._pairs import score_indexed
 from gpukit.align._sequences import Sequences
@@ -134,6 +136,31 @@ def test_batches_and_threads_change_nothing(monkeypatch):
     assert score_pairs(queries, targets, device="cpu", threads=3).tolist() == whole.score.tolist()
 
 
+def test_a_long_list_is_read_in_parts(device, monkeypatch):
+    queries, targets = related_pairs(6, DNA, range(1, 60))
+    whole = align_pairs(queries, targets, device="cpu")
+    monkeypatch.setattr(_pairs, "PART_PAIRS", 7)
+    monkeypatch.setattr(_pairs, "SAMPLE_PAIRS", 3)
+    assert align_pairs(queries, iter(targets), device=device, threads=5) == whole
+    assert score_pairs(queries, targets, device=device, threads=5).tolist() == whole.score.tolist()
+    for place in (20, 23):  # in the sample, and not
+        for bad in ("", "A-", "AL", None):
+            with pytest.raises(InputError, match=rf"targets\[{place}\]"):
+                score_pairs(queries, [*targets[:place], bad, *targets[place + 1 :]], BLASTN.scoring, device=device)
+
+
+def test_every_byte_is_encoded_or_refused_wherever_it_stands():
+    for byte in (bytes([value]) for value in range(256)):
+        for place in (0, 17, 31, 69):
+            text = (b"A" * place + byte).ljust(70, b"a")
+            if byte.isalpha() or byte == b"*":
+                found = Sequences.of([text], "text")
+                assert (TO_ASCII[found.codes].tobytes(), found.highest) == (text.upper(), found.codes.max())
+            else:
+                with pytest.raises(InputError, match=f"letter {place + 1} is"):
+                    Sequences.of([text], "text")
+
+
 def test_pairs_by_index_share_sequences_which_may_be_empty(device):
     reads, alleles = (
         Sequences.from_ascii(b"ACGTACGGG", [0, 6, 6, 9]),
@@ -158,6 +185,13 @@ def test_kinds_of_input(device):
         (["ACGT"], ["MKLV"], {"scoring": BLASTN.scoring}, r"targets\[0\]: letter 3 is 'L', which is no nucleotide"),
         (["A", "C"], ["A"], {}, "2 queries but 1 targets"),
         ("ACGT", "ACGT", {}, "list of sequences"),
+        (np.array("AC"), ["A", "C"], {}, "list of sequences"),
+        ({"A": "ACGT"}, ["A"], {}, "Pass its values"),
+        ({"A", "C"}, ["A", "C"], {}, "has no order"),
+        (pd.DataFrame({"seq": ["A"]}), ["A"], {}, "Pass one column"),
+        ([Seq(None, 4)], ["A"], {}, r"queries\[0\] has no letters"),
+        ([SeqRecord(None, id="bare")], ["A"], {}, "record 'bare' is of type NoneType"),
+        (["ACGT" * 20 + "I"], ["ACGT"], {}, "letter 81 is 'I', which is no nucleotide"),
         (["A", "C\udc80"], ["A", "A"], {}, r"queries\[1\]: letter 2"),
         (["A", None], ["A", "A"], {}, "of type NoneType"),
         ([5], ["A"], {}, "of type int"),

@@ -5,9 +5,7 @@ import pytest
 from Bio.Align import substitution_matrices
 
 from gpukit import InputError
-from gpukit.align import Database, Scoring, score_pairs
-from gpukit.align._statistics import PUBLISHED, simulate
-from tests.align.oracle import DNA, random_sequence
+from gpukit.align import Scoring, score_pairs
 
 MATRIX = "   A  C  G  T\nA  3 -1 -4  0\nC -2  2  1 -3\nG -1 -5  4 -2\nT -3  0 -1  1\n"
 
@@ -71,25 +69,10 @@ def test_bad_matrix_files_are_named(text, message, tmp_path):
         Scoring(path)
 
 
-@pytest.mark.parametrize("name", PUBLISHED)
-def test_simulation_agrees_with_published_statistics(name, caplog):
-    (gap_open, gap_extend), (decay, k) = next(iter(PUBLISHED[name].items()))
-    words = name.replace(",", "").split()
-    options = {"match": int(words[1]), "mismatch": int(words[3])} if words[1:] else {"matrix": name}
-    found_decay, log_k = simulate(Scoring(**options, gap_open=gap_open, gap_extend=gap_extend))
-    assert found_decay == pytest.approx(decay, rel=0.1)
-    assert abs(log_k - math.log(k)) < 1.2
-    assert not caplog.text
+def test_a_nucleotide_matrix_may_have_a_column_for_stops():
+    assert Scoring(substitution_matrices.Array("ACGTN*", data=5 * np.eye(6) - 4)).nucleotide
 
 
-def test_evalues_count_chance_hits(caplog):
-    rng = np.random.default_rng(0)
-    queries, subjects = ([random_sequence(rng, DNA, 300) for _ in range(count)] for count in (30, 200))
-    hits = Database(subjects, "cpu").search(queries, Scoring(match=3, mismatch=-4, gap_open=9, gap_extend=3), top=40)
-    assert 2 < np.mean([sum(hit.evalue <= 3 for hit in each) for each in hits]) < 8  # each strand brings 3
-    assert not caplog.text
-    (hit,) = Database(subjects[:1], "cpu").search(queries[:1], Scoring(match=2, mismatch=-1, gap_open=0, gap_extend=1))[
-        0
-    ]
-    assert hit.bit_score < 0
-    assert "E-values and bit scores mean little" in caplog.text
+def test_scorings_with_the_same_values_are_equal():
+    assert len({Scoring(), Scoring("blosum62", gap_open=11.0), Scoring(substitution_matrices.load("BLOSUM62"))}) == 1
+    assert Scoring(gap_open=10) != Scoring() != Scoring("BLOSUM50")

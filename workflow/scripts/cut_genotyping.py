@@ -1,6 +1,5 @@
-from gpukit.sv._stages import cut_genotyping
-
 from gpukit.pipeline._job import run_job
+from gpukit.sv._stages import cut_genotyping
 
 with run_job(snakemake) as job:
     cut_genotyping(

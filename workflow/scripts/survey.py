@@ -1,6 +1,5 @@
-from gpukit.sv._stages import survey
-
 from gpukit.pipeline._job import run_job
+from gpukit.sv._stages import survey
 
 with run_job(snakemake) as job:
     survey(
