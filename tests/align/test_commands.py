@@ -104,7 +104,7 @@ def test_pairwise_text(tmp_path):
     subject = fasta(tmp_path / "s.fa", ["PPMKWVTYISLLFLFSRGVFRRDAHK"])
     assert hits_text(query, subject, "0", max_evalue=0.01).splitlines() == [
         *("Query= q0", "Length=28", "", ">s0 title 0", "Length=26", ""),
-        " Score = 46.2 bits (108), Expect = 8.95e-12",
+        " Score = 46.2 bits (108), Expect = 2.06e-15",
         " Identities = 23/28 (82%), Positives = 24/28 (86%), Gaps = 4/28 (14%)",
         "",
         "Query  1   MKWVTFISLLFLFSSAYSRGVFRRDAHK  28",

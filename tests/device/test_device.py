@@ -27,6 +27,7 @@ def test_an_unusable_gpu_is_an_error_only_when_asked_for(monkeypatch, caplog):
 
 def test_auto_takes_the_gpu_only_for_enough_work(monkeypatch):
     monkeypatch.setattr(_choice, "gpu_problem", lambda: None)
+    monkeypatch.setattr(_choice, "_log_cards", lambda: None)
     assert [_choice.use_gpu("auto", "folding", seconds) for seconds in (1e-6, 60)] == [False, True]
     with pytest.raises(InputError, match="Unknown device 'cuda'"):
         _choice.use_gpu("cuda", "folding", 1)

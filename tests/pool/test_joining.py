@@ -83,7 +83,7 @@ def test_a_misspelt_source_of_input_is_refused():
 
 
 def test_a_limit_that_is_no_number_is_refused():
-    assert "is not a number" in refusal("pool", "tune", "--idle-minutes", "nan")
+    assert "Invalid value for '--idle-minutes'" in refusal("pool", "tune", "--idle-minutes", "nan")
 
 
 def test_outside_a_pool_commands_say_what_is_missing(tmp_path, monkeypatch):
