@@ -23,6 +23,7 @@ from isal import igzip
 
 from gpukit.device._choice import describe_gpus, gpu_problem
 from gpukit.pipeline._template import create
+from gpukit.reads._mapping import MAPPERS
 
 CONTIG, SPACING, READ = 1_000_000, 50_000, 150
 LETTERS = np.frombuffer(b"ACGT", np.uint8)
@@ -97,11 +98,11 @@ def job_seconds(folder: Path) -> Counter[str]:
     return seconds
 
 
-def run_gpukit(folder: Path, cores: int) -> None:
+def run_gpukit(folder: Path, cores: int, mapper: str) -> None:
     """Mapping never uses the GPU, so it runs once. A stage's time is the sum over its jobs, start-up aside."""
 
     def snakemake(device: str, target: str, *options: str) -> float:
-        settings = ["reference=ref.fa", "samples=samples.csv", f"device={device}"]
+        settings = ["reference=ref.fa", "samples=samples.csv", f"device={device}", f"mapper={mapper}"]
         arguments = [target, *options, "--cores", str(cores), "--config", *settings]
         return timed(folder, [sys.executable, "-m", "snakemake", *arguments])
 
@@ -110,7 +111,7 @@ def run_gpukit(folder: Path, cores: int) -> None:
         return ", ".join(f"{stage} {sum(seconds[rule] for rule in rules):.1f}" for stage, rules in stages.items())
 
     wall = snakemake("cpu", "results/s/alignments.bam")
-    print(f"gpukit, FASTQ to BAM: {wall:.1f} s ({by_stage(MAPPING)})", flush=True)
+    print(f"gpukit with {mapper}, FASTQ to BAM: {wall:.1f} s ({by_stage(MAPPING)})", flush=True)
     for device in ["cpu"] if gpu_problem() else ["cpu", "gpu"]:
         wall = snakemake(device, "results/cohort.vcf.gz", "--forcerun", "survey")
         calls = passing(folder / "results/cohort.vcf.gz")
@@ -140,16 +141,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="a new folder for the reads and the results")
     parser.add_argument("--megabases", type=int, default=5)
     parser.add_argument("--depth", type=float, default=30)
-    parser.add_argument("--cores", type=int, default=os.cpu_count(), help="for each of the two pipelines")
-    parser.add_argument("--side-by-side", action="store_true", help="run both at once; needs twice --cores")
+    parser.add_argument("--cores", type=int, default=os.cpu_count())
+    parser.add_argument("--mapper", choices=MAPPERS, default="pybwa", help="gpukit's; the peers always get bwa")
     options = parser.parse_args()
     create(options.folder)
     simulate(options.folder, options.megabases, options.depth)
     events = options.megabases * CONTIG // SPACING
     print(f"{options.megabases} Mb at {options.depth:g}x, {events} events, {options.cores} cores")
     print(gpu_problem() or "\n".join(describe_gpus()))
-    with ThreadPoolExecutor(2 if options.side_by_side else 1) as pool:
-        list(pool.map(lambda run: run(options.folder, options.cores), [run_gpukit, run_peers]))
+    run_gpukit(options.folder, options.cores, options.mapper)
+    run_peers(options.folder, options.cores)
 
 
 if __name__ == "__main__":
