@@ -2,6 +2,7 @@
 
     python benchmarks/variants.py accuracy FOLDER --offsets 100 200 300
     python benchmarks/variants.py real FOLDER
+    python benchmarks/variants.py strains FOLDER --pairs COL:N315
     python benchmarks/variants.py speed FOLDER
 
 FOLDER keeps the data sets between runs. GPUKIT_TEST_DATA names the folder with the real reads, the simulator and the
@@ -32,6 +33,10 @@ REAL = {
     "bacterial_is": [],
     "fly_te": [],
 }
+PAIRS = (  # reference:donor
+    *("USA300_FPR3757:COL", "COL:N315", "O395:O1_biovar", "G27:SJM180"),
+    *("COL:JKD6008", "N315:RF122", "H1:O1_Inaba"),
+)
 CALLERS = ["gpukit", *filter(shutil.which, ("delly", "dysgu"))]
 CONTIG_BASES = 10_000_000
 
@@ -40,19 +45,13 @@ def run(*command, folder=None):
     return subprocess.run(list(map(str, command)), cwd=folder, check=True, capture_output=True, text=True).stdout
 
 
-def map_reads(folder, mapper="bwa"):
-    if not (folder / "reads.bam.bai").exists():
-        group = r"-R '@RG\tID:s\tSM:s'"
+def map_reads(folder, mapper="bwa", prefix=""):
+    if not (folder / f"{prefix}reads.bam.bai").exists():
+        group = rf"-R '@RG\tID:s\tSM:{prefix}s'"
         tool = f"bwa index ref.fa && bwa mem -K 10000000 {group}" if mapper == "bwa" else f"minimap2 -ax sr {group}"
-        script = f"{tool} -t {os.cpu_count()} ref.fa R?.fastq.gz | samtools sort -o reads.bam"
-        run(
-            "bash",
-            "-o",
-            "pipefail",
-            "-c",
-            f"{script} && samtools faidx ref.fa && samtools index reads.bam",
-            folder=folder,
-        )
+        threads, bam = len(os.sched_getaffinity(0)), f"{prefix}reads.bam"
+        script = f"{tool} -t {threads} ref.fa {prefix}R?.fastq.gz | samtools sort -o {bam}"
+        run("bash", "-o", "pipefail", "-c", f"{script} && samtools faidx ref.fa && samtools index {bam}", folder=folder)
     return folder
 
 
@@ -132,25 +131,47 @@ def accuracy(folder, offsets):
             row(name, caller, *scores, *counts, *shares, statistics.fmean(right) if right else "-")
 
 
+def count_row(name, caller, folder, vcf):
+    if vcf is None:
+        return row(name, caller, "stops", *"-----")
+    table = score(folder, vcf)
+    counts = (table["ALL"][key] for key in ("truth", "found", "false", "extra"))
+    return row(name, caller, *counts, table["ALL"]["F1"] or 0.0, table["ALL-CNV"]["near"] or "-")
+
+
+def count_header():
+    row("Set", "Caller", "Events", "Found", "False", "Extra", "F1", "Within 2 bp")
+    row(*["---"] * 8)
+
+
 def real(folder):
-    row("Set", "Caller", "Events", "Found", "False", "Extra", "Within 2 bp")
-    row(*["---"] * 7)
+    count_header()
     for name, options in REAL.items():
         if not (folder / name).exists():
             (folder / name).mkdir(parents=True)
             for file in (DATA / "data" / "reads" / name).iterdir():
                 shutil.copyfile(file, folder / name / file.name)
         for caller in CALLERS:
-            if vcf := call(caller, map_reads(folder / name), options)[0]:
-                table = score(folder / name, vcf)
-                row(
-                    name,
-                    caller,
-                    *(table["ALL"][key] for key in ("truth", "found", "false", "extra")),
-                    table["ALL-CNV"]["near"] or "-",
-                )
-            else:
-                row(name, caller, "stops", *"----")
+            count_row(name, caller, folder / name, call(caller, map_reads(folder / name), options)[0])
+    for name, options in REAL.items():
+        if (folder / name / "normal_R1.fastq.gz").exists():
+            print(f"\n{name}, with its control:")
+            map_reads(folder / name, prefix="normal_")
+            vcf = call("gpukit", folder / name, [*options, "--control", "normal_reads.bam"])[0]
+            columns = r"%FILTER %CHROM:%POS %ALT %INFO/SVLEN CN=[%CN]\n"
+            print(run("bcftools", "query", "-i", 'FILTER="PASS" || FILTER="InControl"', "-f", columns, vcf), end="")
+
+
+def strains(folder, pairs):
+    count_header()
+    genomes = {Path(path).name: path for path in run("dpkg", "-L", "ragout-examples").split() if "/references/" in path}
+    for pair in pairs:
+        own = folder / "strains" / pair.replace(":", "-")
+        if not (own / "reads.bam.bai").exists():
+            fastas = (genomes[f"{strain}.fasta.gz"] for strain in pair.split(":"))
+            run(sys.executable, TOOLS / "strain_pair.py", *fastas, "--rename", "--out", own)
+        for caller in CALLERS:
+            count_row(pair, caller, own, call(caller, map_reads(own))[0])
 
 
 def random_contig(seed):
@@ -208,10 +229,10 @@ def large_set(folder, contigs):
     return map_reads(whole, "minimap2")
 
 
-def speed(folder, repeats):
+def speed(folder, offset, repeats):
     row("Set", "Caller", "Wall s", "CPU s", "Peak MB", "F1")
     row(*["---"] * 6)
-    sets = [map_reads(simulated_sets(folder, 100) / "hap30"), large_set(folder, 1), large_set(folder, 10)]
+    sets = [map_reads(simulated_sets(folder, offset) / "hap30"), large_set(folder, 1), large_set(folder, 10)]
     call("gpukit", sets[0])  # fills the cache of compiled code
     for each in sets:
         for caller in CALLERS:
@@ -228,9 +249,10 @@ def speed(folder, repeats):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", choices=["accuracy", "real", "speed"])
+    parser.add_argument("part", choices=["accuracy", "real", "strains", "speed"])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--offsets", type=int, nargs="+", default=[100, 200, 300], help="of the simulator's seeds")
+    parser.add_argument("--pairs", nargs="+", default=PAIRS, help="strains of ragout-examples, as REFERENCE:DONOR")
     parser.add_argument("--repeats", type=int, default=1, help="of each timing; the least CPU time is shown")
     arguments = parser.parse_args()
     folder = arguments.folder.resolve()
@@ -238,8 +260,10 @@ def main():
         accuracy(folder, arguments.offsets)
     elif arguments.part == "real":
         real(folder)
+    elif arguments.part == "strains":
+        strains(folder, arguments.pairs)
     else:
-        speed(folder, arguments.repeats)
+        speed(folder, arguments.offsets[0], arguments.repeats)
 
 
 if __name__ == "__main__":
