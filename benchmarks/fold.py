@@ -1,20 +1,25 @@
 """Speed of gpukit.rna beside ViennaRNA, from Python strings to results on the host.
 
-python benchmarks/fold.py GENOME.fa[.gz]            # all parts; GENOME is E. coli K-12 MG1655
-python benchmarks/fold.py GENOME.fa[.gz] cpu long   # some parts; all but `cpu` need a GPU
+python benchmarks/fold.py GENOME.fa[.gz]            # all timed parts; GENOME is E. coli K-12 MG1655
+python benchmarks/fold.py GENOME.fa[.gz] cpu long   # some of them; all but `cpu` need a GPU
+python benchmarks/fold.py GENOME.fa[.gz] accuracy --others A.fa B.fa   # tRNAs against ARAGORN, from the PATH
 """
 
 import argparse
 import gc
 import random
+import re
+import shutil
 import statistics
+import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 import RNA
 
 from gpukit import rna
-from gpukit.formats._fasta import read_fasta
+from gpukit.formats._fasta import read_fasta, write_fasta_record
 
 SIZE = 120
 
@@ -95,14 +100,54 @@ def long(genome):
     report("ViennaRNA, 5,000 nt, one core", (seconds, seconds), f"{seconds / times[1]:.0f}x slower")
 
 
+def aragorn(contig):
+    """Start, end, strand and anticodon of each tRNA gene, with the contig read as linear."""
+    with tempfile.NamedTemporaryFile(suffix=".fa") as file:
+        write_fasta_record(file, "contig", contig)
+        file.flush()
+        command = ["aragorn", "-t", "-gcbact", "-l", "-w", file.name]
+        listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    return [
+        (int(first) - 1, int(last), "-" if reverse else "+", anticodon.upper().replace("T", "U"))
+        for reverse, first, last, anticodon in re.findall(r"(c?)\[(-?\d+),(\d+)\]\s+\d+\s+\((\w+)\)", listing)
+    ]
+
+
+def accuracy(paths):
+    """A hit finds a gene if it lies on its strand and covers more than half of it."""
+    print("| Genome | Mb | ARAGORN's genes | Found | With its anticodon | Other hits |\n|---|---|---|---|---|---|")
+    for path in paths:
+        contigs = [record.sequence for record in read_fasta(path)]
+        genes = found = named = others = 0
+        for contig, hits in zip(contigs, rna.find_trnas(contigs), strict=True):
+            for start, end, strand, anticodon in aragorn(contig):
+                genes += 1
+                for hit in hits:
+                    if hit.strand == strand and 2 * (min(hit.end, end) - max(hit.start, start)) > end - start:
+                        found, named = found + 1, named + (hit.anticodon == anticodon)
+                        hits.remove(hit)
+                        break
+            others += len(hits)
+        name, size = path.name.split(".")[0], sum(map(len, contigs)) / 1e6
+        print(f"| {name} | {size:.2f} | {genes} | {found} | {named} | {others} |", flush=True)
+
+
 PARTS = {part.__name__: part for part in (cpu, batch, scan, pknots, trna, long)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("genome", type=Path)
-    parser.add_argument("parts", nargs="*", help=", ".join(PARTS))
+    parser.add_argument("parts", nargs="*", help=", ".join([*PARTS, "accuracy"]))
+    parser.add_argument("--others", nargs="+", type=Path, default=[], help="more genomes for `accuracy`")
     options = parser.parse_args()
-    bases = next(read_fasta(options.genome)).sequence.decode().upper().replace("T", "U")
-    print("| Work | First call, s | Later calls, s | |\n|---|---|---|---|")
-    for name in options.parts or PARTS:
-        PARTS[name](bases)
+    if unknown := set(options.parts) - {*PARTS, "accuracy"}:
+        parser.error(f"there is no part {min(unknown)!r}")
+    if "accuracy" in options.parts and not shutil.which("aragorn"):
+        parser.error("the part `accuracy` needs aragorn on the PATH")
+    if timed_parts := [name for name in options.parts or PARTS if name in PARTS]:
+        bases = next(read_fasta(options.genome)).sequence.decode().upper().replace("T", "U")
+        print("| Work | First call, s | Later calls, s | |\n|---|---|---|---|")
+        for name in timed_parts:
+            PARTS[name](bases)
+    if "accuracy" in options.parts:
+        accuracy([options.genome, *options.others])
