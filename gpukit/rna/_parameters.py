@@ -17,6 +17,7 @@ FORBIDDEN = 10_000_000  # `INF` in a file
 ZERO_CELSIUS = 273.15
 _MEASURED_AT = 37 + ZERO_CELSIUS
 _HEADER = "## RNAfold parameter file v2.0"
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)", re.DOTALL)  # one that is left open ends with its section
 _WORDS = {"INF": FORBIDDEN, "DEF": -50, "NST": 0}
 _MISMATCHES = ("hairpin", "internal", "internal_1n", "internal_23", "multi", "exterior")
 # Axes: 7 pair types (the last is for odd pairs), 5 bases with N first; int22 has neither odd pairs nor N.
@@ -65,8 +66,8 @@ def parse(text: str, origin: str, defaults: Parameters | None) -> Parameters:
         raise InputError(f"{origin}: is not a ViennaRNA parameter file, which starts with {_HEADER!r}.")
     arrays, hairpins = (dict(defaults.arrays), dict(defaults.hairpins)) if defaults else ({}, {})
     max_asymmetry, slope = (defaults.max_asymmetry, defaults.long_loop_slope) if defaults else (300, 107.856)
-    for section in re.sub(r"/\*.*?\*/", " ", text.lstrip(), flags=re.DOTALL).split("\n#")[1:]:
-        title, *words = section.split() or ["#"]
+    for section in text.lstrip().split("\n#")[1:]:
+        title, *words = _COMMENT.sub(" ", section).split() or ["#"]
         name = title.removesuffix("_enthalpies").replace("interior", "internal")  # the name before release 2.7
         place = f"{origin}, section {title}"
         if name in _SHAPES:

@@ -151,12 +151,12 @@ def vienna_parameters():
 @pytest.mark.parametrize("name", ["rna_turner1999", "rna_andronescu2007", "dna_mathews2004"])
 def test_parameter_files_equal_viennarna(tmp_path, vienna_parameters, name):
     path = tmp_path / "energies.par"
-    RNA.params_load_from_string(getattr(RNA, f"parameter_set_{name}"))
-    RNA.params_save(str(path))
-    sequences, temperature = (
-        [random_rna(60, seed) for seed in range(40)],
-        30 + len(name),
-    )  # ViennaRNA caches by settings
+    path.write_text(getattr(RNA, f"parameter_set_{name}"))  # the last has a comment that is never closed
+    RNA.params_load(str(path))
+    if name == "rna_andronescu2007":
+        RNA.params_save(str(path))  # in another style
+    sequences = [random_rna(60, seed) for seed in range(40)]
+    temperature = 30 + len(name)  # ViennaRNA caches by settings
     found = rna.fold(sequences, device="cpu", parameters=path, temperature=temperature)
     assert_folds_equal(found, sequences, temperature=temperature)
 
