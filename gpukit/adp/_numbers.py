@@ -17,6 +17,7 @@ from gpukit.adp._rules import RuleSet
 from gpukit.adp._values import Table, lookup
 
 MODULUS = ex.var("modulus", 2, INT32)
+_TIE = 1e-12  # relative
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Number:
 
     def plus(self, a: Expr, b: Expr) -> Expr:
         return operation("min", a, b, low=min(a.low, b.low), high=min(a.high, b.high))
+
+    def beats(self, a: Expr, b: Expr) -> Expr:
+        """In a product: the same weights, added in another order, must still tie."""
+        margin = _real.times(add(operation("max", a, _real.times(a, -1.0)), 1.0), _TIE)
+        return _real.below(add(a, margin), b)
 
     def exists(self, score: Expr) -> Expr:
         return ex.node("ne", (score, ex.const(self.none)), None, "bool")
@@ -58,6 +64,9 @@ class Integer(Number):
     """`none` is a large number. Sums with it drift, but stay above any sum without it, by the choice of the limits."""
 
     weight_limit: int = 0
+
+    def beats(self, a: Expr, b: Expr) -> Expr:
+        return _real.below(a, b)
 
     def tame(self, weight: Expr) -> Expr:
         return ex.within(-self.weight_limit, weight, self.weight_limit)
@@ -158,7 +167,7 @@ def choose(numbers: Sequence[Number], best: Sequence[Expr], candidate: Sequence[
     first = numbers[0].plus(best[0], candidate[0])
     if len(numbers) == 1:
         return [first]
-    wins, loses = _real.below(candidate[0], best[0]), _real.below(best[0], candidate[0])
+    wins, loses = numbers[0].beats(candidate[0], best[0]), numbers[0].beats(best[0], candidate[0])
     tied = choose(numbers[1:], best[1:], candidate[1:])
     later = zip(best[1:], candidate[1:], tied, strict=True)
     return [first, *(ex.select(wins, new, ex.select(loses, old, both)) for old, new, both in later)]

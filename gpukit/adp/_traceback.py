@@ -69,8 +69,13 @@ class _Tracer:
                         self._accept(production, bindings)
 
     def _equal(self, candidate: Sequence[Expr], wanted: Sequence[Expr]) -> Expr:
-        pairs = zip(self.rules.choices, candidate, wanted, strict=False)
-        return ex.every(ex.node("eq", pair, None, "bool") for choice, *pair in pairs if choice in ("min", "max"))
+        tests, numbers = [], self.kernel.numbers
+        for at, (choice, mine, best) in enumerate(zip(self.rules.choices, candidate, wanted, strict=False)):
+            if at + 1 < len(numbers) and not self.rules.integral(at):
+                tests.append(ex.negate(numbers[at].beats(best, mine)))
+            elif choice in ("min", "max"):
+                tests.append(ex.node("eq", (mine, best), None, "bool"))
+        return ex.every(tests)
 
     def _accept(self, production: Production, bindings: Bindings) -> None:
         kernel = self.kernel
