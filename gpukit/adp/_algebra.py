@@ -104,10 +104,10 @@ def split_score(algebra: Algebra, score: Expr, children: list[str]) -> tuple[Exp
     allowed = ex.TRUE
     if additive:
         allowed, weight = _strip_infinity(weight, nothing)
-    elif weight.high < 0 or (choice == "count" and weight.kind == "float"):
+    elif _is_negative(weight) or (choice == "count" and weight.kind == "float"):
         raise GrammarError("weights must not be negative, and those of a Count must be integers.")
     elif weight.low <= 0 and not any(item.op == "exp" for item in ex.walk(weight)):
-        allowed = ex.compare("ne", weight, 0)
+        allowed = ex.compare("lt", 0, weight) if weight.low < 0 else ex.compare("ne", weight, 0)
     if isinstance(algebra, Boltzmann):
         weight = ex.exp(weight * algebra._scale)
         score = ex.product([weight, *(ex.var(child) for child in children)])
@@ -118,14 +118,24 @@ def _not_linear(additive: bool) -> GrammarError:
     how = "add the score of each nonterminal once, and a weight" if additive else "multiply the scores and a weight"
     return GrammarError(
         f"the functions must {how} that depends only on letters and sizes. "
-        "A score cannot be dropped, used twice, scaled or tested."
+        "A score cannot be dropped, used twice, scaled or tested: for max(x, 0), give the rule another alternative."
     )
+
+
+def _is_negative(weight: Expr) -> bool:
+    """Whether it always is, or has a table with negative entries, such as logarithms, as its one signed factor."""
+    constant, parts = ex.terms(weight)
+    if constant == 0 and len(parts) == 1:
+        factors = parts[0][0].args if parts[0][0].op == "mul" else [parts[0][0]]
+        if parts[0][1] > 0 and [factor.op for factor in factors if factor.low < 0] == ["lookup"]:
+            return True
+    return weight.high < 0
 
 
 def _children(score: Expr, additive: bool, nothing: float) -> frozenset[str] | None:
     """The children that the score combines once each; None if it rules the candidate out."""
-    if score.op == "const" and score.data == nothing:
-        return None
+    if score.op == "const" and (score.data == nothing or (additive and score.data == -nothing)):
+        return None  # `_strip_infinity` refuses the wrong sign
     named = frozenset(name for name in score.free if name.startswith(CHILD))
     if not named or score.op == "var":
         return named
@@ -146,9 +156,9 @@ def _children(score: Expr, additive: bool, nothing: float) -> frozenset[str] | N
 
 def _strip_infinity(weight: Expr, nothing: float) -> tuple[Expr, Expr]:
     """A weight of infinity forbids the candidate; as a condition, it leaves the other weights integers."""
+    if weight.op in ("const", "lookup") and -nothing in (weight.low, weight.high):
+        raise GrammarError(f"a weight of {-nothing} would beat every other. To forbid, use {nothing}.")
     if weight.op == "const" and math.isinf(weight.data):
-        if weight.data != nothing:
-            raise GrammarError(f"a weight of {weight.data} would beat every other. To forbid, return {nothing}.")
         return ex.FALSE, ex.ZERO
     if weight.op == "select":
         (yes_allowed, yes), (no_allowed, no) = (_strip_infinity(arm, nothing) for arm in weight.args[1:])

@@ -1,12 +1,14 @@
 """Letters and their codes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gpukit._errors import InputError
 from gpukit.adp._errors import GrammarError
-from gpukit.adp._values import Table
+from gpukit.adp._values import Table, Value
 
 SEPARATOR = "\0"  # stands for the end of an input in joined text
 UNKNOWN = 127
@@ -21,6 +23,8 @@ class Alphabet:
     """
 
     def __init__(self, letters: str, aliases: Mapping[str, str] | None = None) -> None:
+        if not isinstance(letters, str):
+            raise GrammarError(f"An alphabet is one string, with a character for each letter; not {letters!r}.")
         aliases = aliases or {}
         named = letters + "".join(aliases)
         if not (letters and named.isascii() and named.isprintable() and len(set(named)) == len(named)):
@@ -40,14 +44,14 @@ class Alphabet:
             raise GrammarError(f"{letter!r} is not a letter of the alphabet {self.letters!r}.")
         return self._codes[letter]
 
-    def check(self, text: str | bytes) -> None:
-        """Raise an `InputError` that names the first letter that is not of this alphabet."""
+    def check(self, text: str | bytes, start: int = 0) -> None:
+        """Raise an `InputError` that names the first letter that is not of this alphabet; `start` precede `text`."""
         for first in range(0, len(text), _BLOCK):
             block = text[first : first + _BLOCK]
             codes = (block.encode() if isinstance(block, str) else block).translate(self._translation)
             if UNKNOWN in codes or self.end in codes:
                 letters = block if isinstance(block, str) else block.decode("utf-8", "replace")
-                at, letter = next(item for item in enumerate(letters, first + 1) if item[1] not in self._codes)
+                at, letter = next(item for item in enumerate(letters, start + first + 1) if item[1] not in self._codes)
                 raise InputError(f"{letter!r} at position {at:,} is not a letter of the alphabet {self.letters!r}.")
 
     def table(self, entries: Mapping[str, float], default: float = 0, name: str = "table") -> Table:
@@ -57,4 +61,20 @@ class Alphabet:
         values = np.full((self.end + 1,) * length, default, np.array([default, *entries.values()]).dtype)
         for word, value in entries.items():
             values[tuple(map(self.code, word))] = value
-        return Table(values, name)
+        return _LetterTable(values, name, self)
+
+
+class _LetterTable(Table):
+    """It knows its alphabet, so that strings can index it, and letters with other codes cannot."""
+
+    def __init__(self, values: ArrayLike, name: str, alphabet: Alphabet) -> None:
+        super().__init__(values, name)
+        self._alphabet = alphabet
+
+    def __getitem__(self, key: Any) -> Value:
+        is_word = isinstance(key, tuple) or (self.values.ndim > 1 and isinstance(key, Iterable))
+        keys, letters = tuple(key) if is_word else (key,), self._alphabet.letters
+        for item in keys:
+            if (other := getattr(item, "_alphabet", self._alphabet).letters) != letters:
+                raise GrammarError(f"table {self.name!r} is of the alphabet {letters!r}, and the grammar of {other!r}.")
+        return super().__getitem__(tuple(self._alphabet.code(item) if isinstance(item, str) else item for item in keys))

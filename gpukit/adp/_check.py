@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpukit.adp import _expr as ex
 from gpukit.adp._algebra import Algebra, components
 from gpukit.adp._errors import GrammarError
-from gpukit.adp._flatten import Notation, Setting, blame, describe, flatten, parts_of
+from gpukit.adp._flatten import Notation, Setting, blame, flatten, parts_of
 from gpukit.adp._grammar import Application, Definition, Grammar, Nonterminal, Term, Tracks
 from gpukit.adp._pieces import Measure, Piece, cell_span
 from gpukit.adp._rules import Production, Rule, RuleSet
@@ -30,7 +30,7 @@ def check(grammar: Grammar, algebra: Algebra, notation: Notation, inlined: Colle
         _check_productive(definitions[name], setting)
         flat = []
         for term in definitions[name].alternatives:
-            with blame(f"Grammar {grammar.name!r}, rule {name}, alternative {describe(term)}"):
+            with blame(f"Grammar {grammar.name!r}, rule {name}, alternative {term!r}"):
                 flat.append(flatten(_inline(term, inlined), setting))
         productions[name] = tuple(flat)
         queue += dict.fromkeys(read.table for each in flat for read in each.reads if read.table not in queue)

@@ -117,7 +117,7 @@ def _check_size(request: Request) -> None:
         raise InputError(
             f"Sequence {worst + 1:,}, of {shown} letters, is too long for the grammar {request.plan.rules.name!r}: "
             f"the limits are {MAX_LENGTH:,} letters, {MAX_TABLE_BYTES >> 30} GiB of tables and {_MAX_ENTRIES:,} cells "
-            "in one. Cut it into windows, or bound the sizes of the rules."
+            "in one. Cut it into windows, or bound the sizes of the rules; `tables()` shows what is kept."
         )
 
 
@@ -177,7 +177,10 @@ class _Work:
     def chunk(self) -> Chunk:
         marks = functools.reduce(np.bitwise_or, (output.marks for *_, output in self.finished))
         structures = _tape.split_marks(marks) if self.request.traces else []
-        scores = self._scores() if self.request.limit is None else self._hits()
+        if self.request.written and not self.request.traces:  # only the tables are wanted
+            scores = []
+        else:
+            scores = self._scores() if self.request.limit is None else self._hits()
         return Chunk(self.first, scores, structures, self.finished[-1][1:])
 
     def _scores(self) -> list[NDArray[Any]]:

@@ -15,11 +15,16 @@ from gpukit.adp._expr import Expr
 from gpukit.adp._grammar import REGION, Application, Definition, Grammar, Nonterminal, Placement, Term, Tracks
 from gpukit.adp._pieces import MAX_LENGTH, SIZE, Piece, Span, cell_span
 from gpukit.adp._rules import Node, Part, Production, Read, Shape, boundaries
-from gpukit.adp._values import to_expr, trace
+from gpukit.adp._values import may_wrap, to_expr, trace
 from gpukit.adp._yields import Sizes, leaves, term_sizes
 
 Notation = Mapping[str, str | Callable[..., Sequence[Any]]]
 UNMARKED = "."
+_HINTS = {
+    "'in <string>'": 'Write letter.isin("AB")',
+    "does not support ufuncs": "Use adp.exp, adp.log, adp.minimum and adp.maximum, not NumPy's",
+    "'Piece' object has no attribute": "A piece is no string: it has .size, .first, .last, [k], .before and .after",
+}
 
 
 @dataclass
@@ -43,17 +48,6 @@ class _Placed:
     reads: range = range(0)
 
 
-def describe(term: Term) -> str:
-    if isinstance(term, Application):
-        inner = ", ".join(map(describe, term.arguments))
-        return f"{term.function}({inner})" if term.function else inner
-    if isinstance(term, Tracks):
-        return f"({', '.join(map(describe, term.terminals))})"
-    if isinstance(term, Nonterminal):
-        return term.definition.name
-    return {(0, 0): "EMPTY", (1, 1): "LETTER"}.get((term.low, term.high), "REGION")  # type: ignore[arg-type]
-
-
 @contextlib.contextmanager
 def blame(culprit: str) -> Iterator[None]:
     """Name the place in any error of the user's code."""
@@ -62,7 +56,7 @@ def blame(culprit: str) -> Iterator[None]:
     except GrammarError as error:
         raise GrammarError(f"{culprit}: {error}") from error.__cause__
     except Exception as error:
-        hint = '. Write letter.isin("AB")' if "'in <string>'" in str(error) else ""
+        hint = next((f". {advice}" for symptom, advice in _HINTS.items() if symptom in str(error)), "")
         raise GrammarError(f"{culprit}: {type(error).__name__}: {error}{hint}") from error
 
 
@@ -123,14 +117,18 @@ class _Flattener:
             with blame(f"algebra {type(written(algebra)).__name__}"):
                 allowed, weight, score = split_score(algebra, traced, children)
             self.guards.append(allowed)
+            if len(self.setting.algebras) > 1 and weight.kind == "float" and algebra._choice in ("min", "max"):
+                self.guards.append(ex.compare("lt", weight, math.inf))  # what one forbids is out for the others too
             weights.append(weight)
             scores.append(score)
         ranked = [(part, self.preferences[at]) for parts in self.parts for at, part in enumerate(parts)]
         ranked.sort(key=lambda item: not item[1])
         order = tuple((part.name, preference > 0) for part, preference in ranked if part.name)
         guards = ex.conjuncts(ex.every(self.guards))
+        if may_wrap(*guards, *weights):
+            raise GrammarError("its integer arithmetic can go beyond 64 bits. Bound the sizes, or use smaller numbers.")
         marks, shape = tuple(self._marks(root)), self._shape(root)
-        label, reads = describe(self.term), tuple(self.reads)
+        label, reads = repr(self.term), tuple(self.reads)
         return Production(label, self.parts, order, reads, guards, tuple(weights), tuple(scores), marks, shape)
 
     def _span(self, track: int, first: int, stop: int) -> Span:
@@ -167,7 +165,7 @@ class _Flattener:
         if len(placed.spans) == 1 and (term.low, term.high) != (0, math.inf):
             self.guards.append(ex.within(term.low, placed.spans[0].size, min(term.high, MAX_LENGTH * 64)))
         for condition in term.filters:
-            with blame(f"filter of {describe(term)}"):
+            with blame(f"filter of {term!r}"):
                 whole = not placed.arguments or _takes_one(condition)
                 pieces = [self._piece(item) for item in ([placed] if whole else placed.arguments)]
                 self.guards.append(ex.truth(_call(condition, pieces)))
@@ -241,10 +239,10 @@ class _Flattener:
         if not isinstance(placed.term, Application):
             return
         entry = self.setting.notation.get(placed.term.function or "", UNMARKED * len(placed.arguments))
-        pieces = list(map(self._piece, placed.arguments))
+        pieces, constants = list(map(self._piece, placed.arguments)), placed.term.constants
 
         def codes() -> list[Expr]:
-            marks = list(entry if isinstance(entry, str) else entry(*pieces))
+            marks = list(entry(*pieces, **_accepted(entry, constants)) if callable(entry) else entry)
             if len(marks) != len(pieces):
                 raise GrammarError(f"it needs a mark for each of the {len(pieces)} arguments, not {len(marks)}.")
             return list(map(_mark_code, marks))
@@ -268,13 +266,20 @@ def _takes_one(function: Callable[..., Any]) -> bool:
     return sum(counts) == 1
 
 
+def _accepted(function: Callable[..., Any], constants: Mapping[str, Any]) -> dict[str, Any]:
+    parameters = inspect.signature(function).parameters
+    takes_all = any(item.kind is item.VAR_KEYWORD for item in parameters.values())
+    return {name: value for name, value in constants.items() if takes_all or name in parameters}
+
+
 def _call(function: Callable[..., Any], pieces: list[Any], /, **constants: Any) -> Expr:
     signature = inspect.signature(function)
     try:
         signature.bind(*pieces, **constants)
     except TypeError:
         wanted = " and ".join([f"{len(pieces)} arguments", *constants])
-        raise GrammarError(f"it must take {wanted} here, not {signature}.") from None
+        after = " after self" * inspect.ismethod(function)
+        raise GrammarError(f"it must take {wanted}{after} here, not {signature}.") from None
     return trace(lambda: [to_expr(function(*pieces, **constants))])[0]
 
 

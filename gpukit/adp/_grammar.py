@@ -2,9 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, NoReturn, Self
 
 from gpukit.adp._alphabet import Alphabet
 from gpukit.adp._errors import GrammarError
@@ -57,6 +57,14 @@ class Term:
     def __ror__(self, other: Any) -> "Choice":
         return as_term(other) | self
 
+    def __bool__(self) -> bool:
+        raise GrammarError("Join alternatives with `|`: `or` would keep only the first.")
+
+    def __add__(self, other: Any) -> NoReturn:
+        raise GrammarError("Symbols that follow one another are the arguments of a function: f.name(a, b), not a + b.")
+
+    __radd__ = __add__
+
     def alternatives(self) -> Iterator["Term"]:
         """The same language as terms without a choice, in order."""
         yield self
@@ -65,6 +73,13 @@ class Term:
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Terminal(Term):
     """Letters of the input."""
+
+    spelling: str | None = None  # if it was written as a string
+
+    def __repr__(self) -> str:
+        if self.spelling is not None:
+            return repr(self.spelling)
+        return "EMPTY" if self.high == 0 else "LETTER" if self.low == self.high == 1 else "REGION"
 
 
 LETTER = Terminal(low=1, high=1)
@@ -78,10 +93,16 @@ class Tracks(Term):
 
     terminals: tuple[Terminal, ...]
 
+    def __repr__(self) -> str:
+        return repr(self.terminals)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Choice(Term):
     options: tuple[Term, ...]
+
+    def __repr__(self) -> str:
+        return " | ".join(map(repr, self.options))
 
     def _change(self, change: Callable[[Any], Any]) -> Self:
         return replace(self, options=tuple(map(change, self.options)))
@@ -98,6 +119,10 @@ class Application(Term):
     arguments: tuple[Term, ...]
     constants: Mapping[str, Any] = field(default_factory=dict)  # handed to the function as keywords
     arrange: Callable[..., Sequence[Any]] | None = None
+
+    def __repr__(self) -> str:
+        inner = ", ".join(map(repr, self.arguments))
+        return f"{self.function}({inner})" if self.function else inner
 
     def layout(self, arrange: Callable[..., Sequence[Any]]) -> Self:
         """Compute the function's real arguments: `arrange` maps the matched pieces to pieces and `X.on(piece)`."""
@@ -121,7 +146,12 @@ class Nonterminal(Term):
 
     definition: Definition
 
+    def __repr__(self) -> str:
+        return self.definition.name
+
     def __ilshift__(self, right: Any) -> Self:
+        if isinstance(right, tuple | list):
+            raise GrammarError(f"Rule {self!r}: join its alternatives with `|`, and apply a function to terminals.")
         self.definition.alternatives += as_term(right).alternatives()
         return self
 
@@ -148,7 +178,9 @@ def as_term(item: Any) -> Term:
     if isinstance(item, Term):
         return item
     if isinstance(item, str):
-        return REGION.exactly(len(item)).where(lambda piece: piece == item)
+        return Terminal(low=len(item), high=len(item), filters=(lambda piece: piece == item,), spelling=item)
+    if isinstance(item, _Function):
+        raise GrammarError(f"f.{item.name} needs its arguments, as in f.{item.name}(EMPTY).")
     if isinstance(item, tuple) and len(item) == 2:
         first, second = map(as_term, item)
         if isinstance(first, Terminal) and isinstance(second, Terminal):
@@ -157,17 +189,21 @@ def as_term(item: Any) -> Term:
     raise GrammarError(f"{item!r} is not a symbol: use a nonterminal, LETTER, REGION, EMPTY, a string or f.name(...).")
 
 
+@dataclass(frozen=True)
+class _Function:
+    name: str
+
+    def __call__(self, /, *arguments: Any, **constants: Any) -> Application:
+        return Application(function=self.name, arguments=tuple(map(as_term, arguments)), constants=constants)
+
+
 class Functions:
     """`f.pair(LETTER, S, LETTER)` applies the function that an algebra calls `pair`."""
 
     def __getattr__(self, name: str) -> Callable[..., Application]:
         if name.startswith("_"):
             raise AttributeError(name)
-
-        def apply(*arguments: Any, **constants: Any) -> Application:
-            return Application(function=name, arguments=tuple(map(as_term, arguments)), constants=constants)
-
-        return apply
+        return _Function(name)
 
 
 f = Functions()
@@ -180,16 +216,16 @@ class Grammar:
         if tracks not in (1, 2):
             raise GrammarError(f"Grammar {name!r}: tracks must be 1 or 2, not {tracks!r}.")
         self.name = name
-        self.alphabet = Alphabet(alphabet) if isinstance(alphabet, str) else alphabet
+        self.alphabet = alphabet if isinstance(alphabet, Alphabet) else Alphabet(alphabet)
         self.tracks = tracks
         self._definitions: dict[str, Definition] = {}
 
     def nonterminal(self, name: str) -> Nonterminal:
-        if not (name.isascii() and name.isidentifier()) or name in self._definitions:
+        if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or name in self._definitions:
             raise GrammarError(f"Grammar {self.name!r}: {name!r} must be an identifier that is not yet declared.")
         self._definitions[name] = Definition(name, self)
         return Nonterminal(definition=self._definitions[name])
 
-    def nonterminals(self, names: str) -> tuple[Nonterminal, ...]:
-        """Declare several, named in one string: `S, T = grammar.nonterminals("S T")`."""
-        return tuple(map(self.nonterminal, names.replace(",", " ").split()))
+    def nonterminals(self, names: str | Iterable[str]) -> tuple[Nonterminal, ...]:
+        """Declare several, named in a list or in one string: `S, T = grammar.nonterminals("S T")`."""
+        return tuple(map(self.nonterminal, names.replace(",", " ").split() if isinstance(names, str) else names))

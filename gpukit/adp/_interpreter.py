@@ -2,10 +2,12 @@
 
 import functools
 import itertools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukit._errors import InputError
 from gpukit.adp import _tape
 from gpukit.adp._algebra import CHILD, Algebra
 from gpukit.adp._check import check
@@ -29,6 +31,7 @@ def interpret(grammar: Grammar, algebra: Algebra, sequence: Any, notation: Notat
     """
     rules = check(grammar, algebra, notation or {})
     signs = [-1 if choice == "max" else 1 for choice in rules.choices]
+    ranked = sum(choice in ("min", "max") for choice in rules.choices)
 
     @functools.cache
     def derive(cell: Cell) -> list[_Derivation]:
@@ -46,6 +49,8 @@ def interpret(grammar: Grammar, algebra: Algebra, sequence: Any, notation: Notat
                             f"{CHILD}{k}": child.scores[at] for k, child in zip(step.reads, children, strict=True)
                         }
                         scores.append(np.asarray(evaluate(formula, variables | known, text.read)).item())
+                    if any(sign * score == math.inf for sign, score in zip(signs, scores[:ranked], strict=False)):
+                        continue  # forbidden by a table's entry
                     steps = (step, *(later for child in children for later in child.steps))
                     found.append(_Derivation(tuple(scores), steps, variables))
         return found
@@ -56,4 +61,8 @@ def interpret(grammar: Grammar, algebra: Algebra, sequence: Any, notation: Notat
         return int(best.sizes[part]) if best else 0
 
     text = Input(rules, _tape.as_list([sequence], rules.tracks), np.vectorize(winner, otypes=[int]))
-    return [Candidate(one_or_all(each.scores), *text.assemble(each.steps)) for each in derive(text.whole)]
+    try:
+        derivations = derive(text.whole)
+    except RecursionError:
+        raise InputError("The input is too long to interpret. Compile the grammar, and use `candidates`.") from None
+    return [Candidate(one_or_all(each.scores), *text.assemble(each.steps)) for each in derivations]

@@ -69,11 +69,12 @@ class Piece(Letter):
         self._spans, self._alphabet, self._score = spans, alphabet, score
         self._winner, self._in_measure = winner, in_measure
 
+    def _is_number(self) -> bool:
+        return self._score is not None or (len(self._spans) == 1 and self._span.size is ex.ONE)
+
     def _formula(self) -> Expr:
-        if self._score is not None:
-            return self._score
-        if len(self._spans) == 1 and self._span.size is ex.ONE:
-            return self._at(0)._formula()
+        if self._is_number():
+            return self._at(0)._formula() if self._score is None else self._score
         raise GrammarError(
             "a piece is used as a number, but is neither a single letter nor has a score here (filters see no scores). "
             "Use its .size, .first, .last or [k]."
@@ -177,11 +178,29 @@ class Piece(Letter):
         return (self[at] for at in range(len(self)))
 
     def _compare(self, op: str, other: Any, swap: bool = False) -> Value:
-        if not isinstance(other, str) or op not in ("eq", "ne"):
+        if op in ("eq", "ne") and isinstance(other, str):
+            tests = [self.size == len(other), *(self[at] == letter for at, letter in enumerate(other))]
+        elif op in ("eq", "ne") and isinstance(other, Piece) and not (self._is_number() and other._is_number()):
+            tests = [self.size == other.size, *(self[at] == other[at] for at in _offsets(self, other))]
+        else:
             return super()._compare(op, other, swap)
-        tests = [self.size == len(other), *(self[at] == letter for at, letter in enumerate(other))]
         same = ex.every(map(to_expr, tests))
         return Value(same if op == "eq" else ex.negate(same))
+
+    def __contains__(self, word: Any) -> bool:
+        letters = word if isinstance(word, str) else [word]
+        places = (ex.every(to_expr(self[at + k] == each) for k, each in enumerate(letters)) for at in _offsets(self))
+        return bool(Value(ex.some(places)))
+
+
+def _offsets(*pieces: Piece) -> range:
+    """Of the letters that the shortest of these pieces may have."""
+    if (longest := min(piece._span.size.high for piece in pieces)) > NEAR:
+        raise GrammarError(
+            f"only a piece of at most {NEAR} letters can be searched, or compared with another. "
+            "Bound it with .at_most, or use a rule or an adp.Measure."
+        )
+    return range(int(longest))
 
 
 class Measure:

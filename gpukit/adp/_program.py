@@ -99,21 +99,21 @@ class Program:
         self,
         sequences: Iterable[Text],
         threshold: float,
-        *,
         min_size: int = 1,
         max_size: int | None = None,
+        *,
         device: str = "auto",
         threads: int | None = None,
     ) -> list[list[Hit]]:
         """For each sequence and start, the best-scoring stretch (the shortest of equals) if it reaches `threshold`."""
-        if self._rules.choices not in (("min",), ("max",)):
-            raise GrammarError("search needs one MinPlus or MaxPlus algebra.")
         ((low, high), *_) = self._rules.rules[self._rules.axiom].sizes
         if max_size is None and high == math.inf:
             raise InputError(f"The grammar {self._rules.name!r} matches inputs of any length: search needs max_size.")
         if math.isnan(threshold):
             raise InputError("The threshold must be a number, not NaN.")
         longest = high if max_size is None else min(high, _positive("max_size", max_size))
+        if max_size is not None and _positive("min_size", min_size) > max_size:
+            raise InputError(f"min_size, {min_size}, is above max_size, {max_size}.")
         sizes = max(low, _positive("min_size", min_size)), int(longest)
         with self._long_inputs(sequences) as texts:
             return self._scanner(device, threads).search(texts, threshold, sizes)
@@ -125,11 +125,12 @@ class Program:
             raise InputError(f"within must be 0 or more, not {within!r}.")
         return self._walker(sequence, device).ranked(within)
 
-    def sample(self, sequence: Any, count: int, *, seed: int = 0, device: str = "auto") -> list[Candidate]:
+    def sample(self, sequence: Any, count: int, seed: int = 0, *, device: str = "auto") -> list[Candidate]:
         """Candidates drawn independently, each with a probability in proportion to its weight."""
         self._require("sample", "sum", "count")
-        walker, generator = self._walker(sequence, device), np.random.default_rng(seed)
-        return [walker.draw(generator) for _ in range(_positive("count", count))]
+        count, generator = _positive("count", count), np.random.default_rng(seed % 2**64)
+        walker = self._walker(sequence, device)
+        return [walker.draw(generator) for _ in range(count)]
 
     def tables(self, *, windows: bool = False) -> dict[str, str]:
         """What is tabulated, derived tables included: the cells of each table, and how long they are kept."""
@@ -166,7 +167,16 @@ class Program:
         for chunk in chunks:
             for column, scores in zip(columns, chunk.scores, strict=True):
                 column.append(scores[:, 0])
-        return one_or_all(list(map(np.concatenate, columns)))
+        joined = list(map(np.concatenate, columns))
+        for component, (choice, values) in enumerate(zip(self._rules.choices, joined, strict=True)):
+            if choice in ("min", "max") and not self._rules.integral(component):
+                sound = values > -math.inf if choice == "min" else values < math.inf
+                if not sound.all():
+                    raise InputError(
+                        f"Sequence {sound.argmin() + 1:,}: the grammar {self._rules.name!r} scores it "
+                        f"{values[sound.argmin()]}. Does a method divide by 0, or take the logarithm of 0?"
+                    )
+        return one_or_all(joined)
 
     def _walker(self, sequence: Any, device: str) -> Walker:
         (chunk,) = execute(replace(self._request(self._plan, [sequence]), written=self._rules), device, 1)

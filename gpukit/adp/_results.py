@@ -14,7 +14,15 @@ class Tree(NamedTuple):
     arguments: tuple[Any, ...]
 
     def __repr__(self) -> str:
-        return f"{self.function}({', '.join(map(repr, self.arguments))})"
+        words: list[str] = []
+        waiting: list[Tree | str] = [self]  # a tree may be as deep as its input is long: too deep to recurse
+        while waiting:
+            if isinstance(item := waiting.pop(), str):
+                words.append(item)
+                continue
+            inner = [part for each in item.arguments for part in (", ", each if isinstance(each, Tree) else repr(each))]
+            waiting += reversed([f"{item.function}(", *inner[1:], ")"])
+        return "".join(words)
 
 
 class Candidate(NamedTuple):
@@ -33,11 +41,11 @@ class Optimum(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """A stretch of an input, from `start` up to but without `end`."""
+    """A stretch of an input, from `start` up to but without `end`. Products have a tuple for `score`."""
 
     start: int
     end: int
-    score: float
+    score: Any
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Long inputs: cut into overlapping tiles that share their cells or, where that cannot be done, into single windows."""
 
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,11 +11,13 @@ from numpy.typing import NDArray
 
 from gpukit.adp._engine import Chunk, Request, execute
 from gpukit.adp._plan import Plan
-from gpukit.adp._results import Hit
+from gpukit.adp._results import Hit, one_or_all
 from gpukit.adp._tape import Text, lengths_of
 from gpukit.adp._windows import TILE
 
 _LEAST_OVERLAP = 3  # windows over each letter, from which on sharing pays
+_SERIAL_STEP = 8  # a grammar of prefixes shares nothing; below this step, tiles still gain from their vectors
+_STARTS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Scanner:
     def windows(self, text: Text, size: int, step: int) -> list[NDArray[Any]]:
         starts = range(0, len(text) - size + 1, step)
         scores = [np.empty(len(starts), object if choice == "count" else float) for choice in self.plan.rules.choices]
-        if self.window_plan is None or _LEAST_OVERLAP * step > size:
+        if self.window_plan is None or _LEAST_OVERLAP * step > size or (self.plan.is_serial() and step >= _SERIAL_STEP):
             for chunk in self._one_by_one(text, starts, size):
                 for target, values in zip(scores, chunk.scores, strict=True):
                     target[chunk.first :][: len(values)] = values[:, 0]
@@ -46,8 +49,8 @@ class Scanner:
         hits: list[list[Hit]] = [[] for _ in texts]
         if sizes[0] > sizes[1]:
             return hits
-        if self.window_plan is None:
-            return [self._size_by_size(text, threshold, sizes, sign) for text in texts]
+        if self.window_plan is None or self.plan.rules.choices not in (("min",), ("max",)):
+            return [self._size_by_size(text, threshold, sizes) for text in texts]
         request, owners, tile_starts = _tiles(self.window_plan, texts, sizes)
         for chunk in execute(replace(request, limit=sign * threshold), self.device, self.threads):
             tiles, offsets, scores, best_sizes = chunk.scores
@@ -62,15 +65,20 @@ class Scanner:
         request = Request(self.plan, lengths, lambda first, stop: [text[at : at + size] for at in starts[first:stop]])
         return execute(request, self.device, self.threads)
 
-    def _size_by_size(self, text: Text, threshold: float, sizes: tuple[int, int], sign: int) -> list[Hit]:
-        best: dict[int, Hit] = {}
-        for size in range(sizes[0], sizes[1] + 1):
-            for chunk in self._one_by_one(text, range(len(text) - size + 1), size):
-                scores = chunk.scores[0][:, 0]
-                for at in np.flatnonzero((sign * scores <= sign * threshold) & (sign * scores < math.inf)).tolist():
-                    hit = Hit(chunk.first + at, chunk.first + at + size, scores.item(at))
-                    best[hit.start] = min(best.get(hit.start, hit), hit, key=lambda each: sign * each.score)
-        return sorted(best.values())
+    def _size_by_size(self, text: Text, threshold: float, sizes: tuple[int, int]) -> list[Hit]:
+        choices = self.plan.rules.choices
+        signs, nothing = [1 if choice == "min" else -1 for choice in choices], 0 if choices[0] == "count" else math.inf
+        best: dict[int, tuple[list[Any], Hit]] = {}
+        for first in range(0, len(text), _STARTS_AT_ONCE):
+            for size in range(sizes[0], min(sizes[1], len(text) - first) + 1):
+                columns = self.windows(text[first : first + _STARTS_AT_ONCE + size - 1], size, 1)
+                costs = signs[0] * columns[0]
+                for at in np.flatnonzero((costs <= signs[0] * threshold) & (costs < nothing)).tolist():
+                    start, scores = first + at, [column.item(at) for column in columns]
+                    rank = list(map(operator.mul, signs, scores))
+                    if start not in best or rank < best[start][0]:
+                        best[start] = rank, Hit(start, start + size, one_or_all(scores))
+        return sorted(hit for _, hit in best.values())
 
 
 def _tiles(plan: Plan, texts: Sequence[Text], sizes: tuple[int, int]) -> tuple[Request, NDArray[Any], NDArray[Any]]:

@@ -1,7 +1,7 @@
 """Inputs as kernels read them: the codes of all, one after another, with the alphabet's `end` between and around."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -50,8 +50,12 @@ def encode(texts: Sequence[Text], alphabet: Alphabet, numbers: Sequence[int]) ->
 
 
 def as_bytes(text: Any) -> bytes:
-    """Other sequence types, such as Biopython's, are taken by their text."""
-    return text if isinstance(text, bytes) else bytes(text) if isinstance(text, bytearray) else str(text).encode()
+    """Other sequence types, such as Biopython's `Seq`, are taken by their text."""
+    if isinstance(text, bytes | bytearray):
+        return bytes(text)
+    if not isinstance(text, Sized) or len(spelt := str(text)) != len(text):
+        raise InputError(f"Each input must be a string, not a {type(text).__name__}.")
+    return spelt.encode()
 
 
 def check_letters(text: Text, alphabet: Alphabet, number: int) -> None:

@@ -2,7 +2,7 @@
 
 import contextvars
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
@@ -16,6 +16,7 @@ from gpukit.adp._expr import Expr
 MAX_PATHS = 2000
 _MAX_DECISIONS = 200
 _MAX_ENTRY = 2**53
+_MAX_FACTORS = 16
 
 
 class Value:
@@ -69,12 +70,10 @@ class Value:
         return _divide("mod", other, self)
 
     def __pow__(self, power: Any) -> "Value":
-        if isinstance(power, int) and 0 <= power <= 16:
-            return Value(ex.product([self._formula()] * power))
-        return _power(self, power)
+        return Value(_power(self._formula(), to_expr(power)))
 
     def __rpow__(self, base: Any) -> "Value":
-        return _power(base, self)
+        return Value(_power(to_expr(base), self._formula()))
 
     def __neg__(self) -> "Value":
         return Value(-self._formula())
@@ -130,6 +129,15 @@ class Value:
             "To index an array, wrap it in adp.Table; for math functions, use adp.exp and adp.log."
         )
 
+    def __str__(self) -> str:
+        raise GrammarError(
+            'a value that depends on the input cannot become a string. Write letter == "G" or piece == "GC", '
+            "or make a table with Alphabet.table."
+        )
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
     def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
         raise GrammarError("NumPy cannot take a value that depends on the input. Wrap the array in adp.Table.")
 
@@ -150,6 +158,8 @@ def to_expr(value: Any) -> Expr:
     if isinstance(value, numbers.Real) and value == value:
         return ex.const(float(value))
     hint = " Does every path end in `return`?" if value is None else ""
+    if isinstance(value, str):
+        hint = " Only a letter or a piece can be compared with a string; a + b adds the codes of two letters."
     raise GrammarError(f"{value!r} is neither a number nor a condition.{hint}")
 
 
@@ -167,8 +177,36 @@ def _divide(op: str, a: Any, b: Any) -> Value:
     return Value(ex.divide(op, left, right))
 
 
-def _power(base: Any, power: Any) -> Value:
-    return Value(ex.select(ex.compare("eq", to_expr(power), 0), 1.0, ex.exp(ex.log(to_expr(base)) * to_expr(power))))
+def may_wrap(*roots: Expr) -> bool:
+    """Whether integer arithmetic can leave 64 bits, on pieces of up to a million letters."""
+
+    def wide(items: Iterable[Expr]) -> list[Expr]:
+        return [item for item in ex.walk(*items) if item.kind == "int" and max(-item.low, item.high) >= 2**62]
+
+    def capped(item: Expr) -> Expr:
+        return ex.var(item.data, item.low, min(item.high, max(item.low, 2**20))) if item.op == "var" else item
+
+    return bool(wide(ex.rewrite(item, capped) for item in wide(roots)))
+
+
+def _power(base: Expr, power: Expr) -> Expr:
+    """Exact where that can be done: as a product, or from a table."""
+    base, power = ex.numeric(base), ex.numeric(power)
+    if power.op == "const" and float(power.data).is_integer():
+        if abs(power.data) <= _MAX_FACTORS:
+            whole = ex.product([base] * abs(int(power.data)))
+            if not may_wrap(whole):
+                return ex.divide("div", 1, whole) if power.data < 0 else whole
+        power = ex.const(int(power.data))
+    if base.op == "const" and base.kind == power.kind == "int" and power.low >= 0 and power.high <= 53:
+        powers = [base.data**count for count in range(int(power.high) + 1)]
+        if abs(powers[-1]) <= _MAX_ENTRY:
+            return lookup(Table(powers, "powers"), power)
+    sign = ex.ONE
+    if power.kind == "int" and base.low < 0:
+        odd = ex.compare("ne", ex.divide("mod", power, 2), 0)
+        base, sign = ex.most(ex.most(base, -base), 0), ex.select(ex.every([ex.compare("lt", base, 0), odd]), -1, 1)
+    return ex.select(ex.compare("eq", power, 0), 1.0, sign * ex.exp(ex.log(base) * power))
 
 
 def where(condition: Any, yes: Any, no: Any) -> Value:

@@ -1,5 +1,7 @@
+import functools
 import math
 
+import numpy as np
 import pytest
 
 import gpukit
@@ -41,7 +43,18 @@ def test_the_interpreter_lists_each_candidate_in_the_order_of_ties():
         (lambda s: f.a(EMPTY) | f.c(s, LETTER), {"c": lambda x, a: 1}, "rule S.*dropped"),
         (lambda s: f.a(EMPTY) | f.c(s, LETTER), {"c": lambda x, a: max(x, 0)}, "rule S.*scaled or tested"),
         (lambda s: LETTER, {}, "rule S.*terminal has no score"),
-        (lambda s: f.a("X"), {}, "rule S.*'X' is not a letter"),
+        (lambda s: f.a("X"), {}, r"rule S, alternative a\('X'\).*'X' is not a letter"),
+        (lambda s: f.a(EMPTY) or f.a(LETTER), {}, "`or` would keep only the first"),
+        (lambda s: [f.a(EMPTY), f.a(LETTER)], {}, "Rule S: join its alternatives"),
+        (lambda s: f.a | f.a(LETTER), {}, "f.a needs its arguments"),
+        (lambda s: s + LETTER, {}, "arguments of a function"),
+        (lambda s: f.c(LETTER), {"c": lambda a: f"{a}" == "G"}, "rule S.*cannot become a string"),
+        (lambda s: f.c(LETTER), {"c": lambda a: adp.Alphabet("UGCA").table({"G": 1})[a]}, "rule S.*alphabet 'UGCA'"),
+        (lambda s: f.c(LETTER), {"c": lambda a: adp.Table([0, -math.inf])[a]}, "rule S.*-inf would beat every other"),
+        (lambda s: f.a(EMPTY) | f.c(s, LETTER), {"c": lambda x, a: x - math.inf}, "rule S.*-inf would beat"),
+        (lambda s: f.c(LETTER), {"c": lambda a: a * 2**64}, "rule S.*beyond 64 bits"),
+        (lambda s: f.c(REGION), {"c": lambda a: a.size**3 * a.size // 7}, "rule S.*beyond 64 bits"),
+        (lambda s: f.c(REGION, REGION), {"c": lambda a, b: a == b}, "rule S.*at most 32 letters"),
     ],
 )
 def test_mistakes_name_the_rule(right, functions, message):
@@ -58,6 +71,7 @@ def test_mistakes_name_the_rule(right, functions, message):
         (["A\0C"], "at position 2"),
         (["Aé"], "'é' at position 2"),
         ([None], "must be a string"),
+        ([("A", "C")], "must be a string, not a tuple"),
         (["A", "A" * 100_000], "Sequence 2, of 100,000 letters, is too long"),
     ],
 )
@@ -136,3 +150,58 @@ def test_the_generated_source_names_the_rules():
         assert "S <- split(S, " in program.source(target, traceback=True)
     assert "__global__" in program.source("cuda", windows=True)
     assert "<32 x i16>" in program.source("llvm")
+
+
+@pytest.mark.parametrize(
+    ("formula", "exact"),
+    [
+        (lambda a, n: 2**a + (-3) ** a + n**3, True),
+        (lambda a, n: (a - 4) ** 2.0 + (a - 4) ** -2, True),
+        (lambda a, n: (-1) ** n + (a - 2) ** 17 + 0.5**n + (n + 1) ** 16 / 1e20, False),
+    ],
+)
+def test_powers_are_pythons(formula, exact):
+    program = adp.compile(one_rule(lambda s: f.c(LETTER, REGION)), algebra(c=lambda a, rest: formula(a, rest.size)))
+    found = program.scores(["A" * 21, "CA", "G", "UAAA"], device="cpu").tolist()
+    expected = [formula(0, 20), formula(1, 1), formula(2, 0), formula(3, 3)]
+    assert found == (expected if exact else pytest.approx(expected, rel=1e-12))
+
+
+def test_a_table_of_letters_takes_strings_and_pieces():
+    table = adp.Alphabet("ACGU").table({"GC": 1, "GU": 20, "CU": 300})
+    scores = algebra(c=lambda word: table["GC"] + table["G", word.last] + table[word])
+    assert adp.compile(one_rule(lambda s: f.c(REGION.exactly(2))), scores).scores(["CU"], device="cpu")[0] == 321
+
+
+def test_an_infinite_entry_forbids_a_candidate_everywhere():
+    grammar, table = one_rule(lambda s: f.c(LETTER) | f.d(LETTER)), adp.Table([math.inf, 5])
+    picky, plain = algebra(c=lambda a: table[a], d=lambda a: 7), algebra(c=lambda a: 0, d=lambda a: 1)
+    assert [each.tree.function for each in adp.interpret(grammar, picky, "A")] == ["d"]
+    assert np.transpose(adp.compile(grammar, plain * picky).scores(["A", "C"], device="cpu")).tolist() == [
+        [1, 7],
+        [0, 5],
+    ]
+
+
+def test_weights_without_a_meaning_are_errors():
+    grammar, logarithms = one_rule(lambda s: f.c(LETTER)), adp.Table([-0.5, 0.1])
+    with pytest.raises(adp.GrammarError, match="must not be negative"):
+        adp.compile(grammar, algebra(adp.SumProduct, c=lambda a: 0.5 * logarithms[a]))
+    with pytest.raises(gpukit.InputError, match=r"Sequence 2: .* scores it inf"):
+        adp.compile(grammar, algebra(adp.MaxPlus, c=lambda a: 1 / a)).scores(["C", "A"], device="cpu")
+
+
+def test_a_search_ranks_by_each_algebra_of_a_product():
+    grammar = one_rule(lambda s: f.c(REGION.between(1, 3)))
+    ends_in_g, long = algebra(adp.MaxPlus, c=lambda a: a.last == "G"), algebra(adp.MaxPlus, c=lambda a: a.size)
+    (hits,) = adp.compile(grammar, ends_in_g * long).search(["GGAAAG"], 1, device="cpu")
+    assert hits == [(0, 2, (1, 2)), (1, 2, (1, 1)), (3, 6, (1, 3)), (4, 6, (1, 2)), (5, 6, (1, 1))]
+    counting = adp.compile(one_rule(lambda s: f.c("G") | f.c("GG") | f.d("GG")), adp.Count())
+    assert counting.search(["GGA"], 0, device="cpu") == [[(0, 2, 2), (1, 2, 1)]]
+
+
+def test_long_inputs_exhaust_no_stack():
+    tree = functools.reduce(lambda inner, _: adp.Tree("f", (inner, "A")), range(5000), adp.Tree("nil", ()))
+    assert repr(tree) == "f(" * 5000 + "nil()" + ", 'A')" * 5000
+    with pytest.raises(gpukit.InputError, match="too long to interpret"):
+        adp.interpret(one_rule(lambda s: f.a(EMPTY) | f.b(s, LETTER)), adp.Count(), "A" * 5000)
