@@ -12,7 +12,9 @@ TemperatureOption = Annotated[float, typer.Option("--temperature", "-T", help="I
 DanglesOption = Annotated[
     int, typer.Option("--dangles", "-d", help="2: a helix's neighbours add to it; 0: they do not.")
 ]
-LonelyPairsOption = Annotated[bool, typer.Option(help="Allow pairs that stack on no other.")]
+LonelyPairsOption = Annotated[
+    bool, typer.Option("--lonely-pairs/--no-lonely-pairs", " /--noLP", help="Allow pairs that stack on no other.")
+]
 ParametersOption = Annotated[
     Path | None, typer.Option("--parameters", "-P", help="A ViennaRNA .par file.", show_default="Turner 2004")
 ]

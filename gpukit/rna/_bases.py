@@ -1,8 +1,10 @@
 """Bases and their pairs."""
 
+from collections.abc import Sized
 from typing import Any
 
 from gpukit import adp
+from gpukit._errors import InputError
 
 # Anything that is not one certain base never pairs, and has the energies of N.
 RNA = adp.Alphabet("NACGU", aliases={"T": "U", "RYSWKMBDHVXI-": "N"})
@@ -33,7 +35,12 @@ def pairs(piece: adp.Piece) -> Any:
 
 
 def as_bytes(sequence: Any) -> bytes:
-    return sequence if isinstance(sequence, bytes) else str(sequence).encode()
+    """Other sequence types, such as Biopython's `Seq`, are taken by their text."""
+    if isinstance(sequence, bytes | bytearray):
+        return bytes(sequence)
+    if not isinstance(sequence, Sized) or len(text := str(sequence)) != len(sequence):
+        raise InputError(f"Each sequence must be a string, not a {type(sequence).__name__}.")
+    return text.encode()
 
 
 def as_rna(sequence: bytes) -> bytes:

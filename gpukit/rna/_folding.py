@@ -68,7 +68,7 @@ def scan(
 ) -> NDArray[np.float64]:
     """The least free energy of each full window of a sequence of any length, in kcal/mol."""
     chosen = choose_model(model, **options)
-    chosen.check_length(size, "A window")
+    chosen.check_window(size)
     return _in_kcal(program(chosen).windows(sequence, size, step, device=device, threads=threads), chosen)
 
 
@@ -112,7 +112,7 @@ def suboptimals(
 
 
 def sample(
-    sequence: Sequence, count: int, *, seed: int = 0, device: str = "auto", **options: Unpack[Options]
+    sequence: Sequence, count: int, seed: int = 0, *, device: str = "auto", **options: Unpack[Options]
 ) -> list[str]:
     """Nested structures, drawn independently from the Boltzmann ensemble."""
     chosen = choose_model("rnafold", **options)

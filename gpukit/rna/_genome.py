@@ -10,16 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukit._errors import InputError
-from gpukit.formats._fasta import FastaRecord, read_fasta
 from gpukit.rna._bases import reverse_complement
 from gpukit.rna._folding import fold, scan
 from gpukit.rna._models import MAX_LENGTH, Options, choose_model
 from gpukit.rna._records import batches, check_bases
 from gpukit.rna._significance import check_shuffles, z_scores
+from gpukit.rna._stretches import Stretch, read_stretches
 from gpukit.rna._trna import MAX_ENERGY, find_trnas
 
 _BASES_AT_ONCE = 1 << 22  # of the genome
 _WINDOW_BASES_AT_ONCE = 1 << 24  # of the windows that are folded one by one
+_TRNA_MARGIN = 1000  # a hit this near the cut end of a stretch is left to the neighbour, which sees its rivals
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +52,8 @@ class Scan:
 
     def __post_init__(self) -> None:
         chosen = choose_model(self.model, **self.options, known=(*MAX_LENGTH, "trna"))
+        if self.max_energy is not None and math.isnan(self.max_energy):
+            raise InputError("--max-energy must be a number, not NaN.")
         if self.shuffles:
             check_shuffles(self.shuffles)
         if self.model != "trna":
@@ -58,28 +61,35 @@ class Scan:
                 raise InputError(
                     f"The model {self.model} folds windows. Give their --size, such as --size 120 --step 10."
                 )
-            chosen.check_length(self.size, "A window")
+            chosen.check_window(self.size)
 
     def run(self, path: Path) -> Iterator[tuple[str, int]]:
         """Lines of BED, and how many more bases of the genome are done."""
-        for records in batches(read_fasta(path), _BASES_AT_ONCE):
-            for record in records:
-                check_bases(record, path)
+        size, short = self.size or 0, list[str]()
+        overlap = 2 * _TRNA_MARGIN if self.model == "trna" else size - 1
+        for stretches in batches(read_stretches(path, _BASES_AT_ONCE, overlap), _BASES_AT_ONCE):
+            for stretch in stretches:
+                check_bases(stretch, path, stretch.start)
+            bases = sum(len(each.sequence) if each.is_last else _BASES_AT_ONCE for each in stretches)
             if self.model == "trna":
-                yield self._lines(self._trnas(records)), sum(len(record.sequence) for record in records)
+                yield self._lines(self._trnas(stretches)), bases
                 continue
+            short += [each.name for each in stretches if not each.start and len(each.sequence) < size]
             waiting: list[_Row] = []  # short contigs share a launch
-            for rows, bases in (block for record in records for block in self._windows(record)):
+            for rows in (rows for stretch in stretches for rows in self._windows(stretch)):
                 waiting += rows
-                if len(waiting) * (self.size or 0) >= _WINDOW_BASES_AT_ONCE // 2:
-                    yield self._lines(self._folded(waiting)), 0
-                    waiting = []
-                yield "", bases
-            yield self._lines(self._folded(waiting)), 0
+                if len(waiting) * size >= _WINDOW_BASES_AT_ONCE // 2:
+                    done = min(len(waiting) * self.step // (1 + self.both_strands), bases)
+                    yield self._lines(self._folded(waiting)), done
+                    waiting, bases = [], bases - done
+            yield self._lines(self._folded(waiting)), bases
+        if short:
+            more = f" and {len(short) - 3:,} more" * (len(short) > 3)
+            log.warning("No window fits into %s%s: fewer than %d bases.", ", ".join(short[:3]), more, size)
 
-    def _trnas(self, records: list[FastaRecord]) -> list[_Row]:
+    def _trnas(self, stretches: list[Stretch]) -> list[_Row]:
         found = find_trnas(
-            [record.sequence for record in records],
+            [stretch.sequence for stretch in stretches],
             max_energy=MAX_ENERGY if self.max_energy is None else self.max_energy,
             device=self.device,
             threads=self.threads,
@@ -87,40 +97,34 @@ class Scan:
             parameters=self.options["parameters"],
         )
         rows = []
-        for record, hits in zip(records, found, strict=True):
+        for (contig, offset, sequence, is_last), hits in zip(stretches, found, strict=True):
+            own = range(_TRNA_MARGIN if offset else 0, len(sequence) - (0 if is_last else _TRNA_MARGIN))
             for start, end, strand, energy, structure, anticodon, amino_acid in hits:
-                gene = _on_strand(record.sequence[start:end], strand)
-                rows.append(
-                    _Row(record.name, start, end, f"tRNA-{amino_acid}-{anticodon}", strand, gene, energy, structure)
-                )
+                if start in own:
+                    name, gene = f"tRNA-{amino_acid}-{anticodon}", _on_strand(sequence[start:end], strand)
+                    rows.append(_Row(contig, offset + start, offset + end, name, strand, gene, energy, structure))
         return rows
 
-    def _windows(self, record: FastaRecord) -> Iterator[tuple[list[_Row], int]]:
+    def _windows(self, stretch: Stretch) -> Iterator[list[_Row]]:
         assert self.size
-        size, strands = self.size, "+-" if self.both_strands else "+"
-        starts = range(0, len(record.sequence) - size + 1, self.step)
-        if not starts:
-            log.warning("%s has no window: its %d bases are fewer than %d.", record.name, len(record.sequence), size)
-        at_once, few = max(_BASES_AT_ONCE // self.step, 1), max(_WINDOW_BASES_AT_ONCE // (2 * size), 1)
-        for first in range(0, len(starts), at_once):
-            block = starts[first : first + at_once]
-            energies = np.full((len(block), len(strands)), np.nan)
-            if self.max_energy is not None or not self.structures:
-                for column, strand in enumerate(strands):
-                    bases = _on_strand(record.sequence[block[0] : block[-1] + size], strand)
-                    found = scan(bases, size, self.step, self.model, self.device, threads=self.threads, **self.options)
-                    energies[:, column] = found if strand == "+" else found[::-1]
-            wanted = np.flatnonzero(~(energies > (math.inf if self.max_energy is None else self.max_energy)))
-            for at in range(0, wanted.size, few):
-                rows = []
-                for index, energy in zip(
-                    wanted[at : at + few].tolist(), energies.flat[wanted[at : at + few]].tolist(), strict=True
-                ):
-                    start, strand = block[index // len(strands)], strands[index % len(strands)]
-                    window = _on_strand(record.sequence[start : start + size], strand)
-                    rows.append(_Row(record.name, start, start + size, self.model, strand, window, energy))
-                yield rows, 0
-            yield [], len(block) * self.step
+        (contig, offset, sequence, _), size, strands = stretch, self.size, "+-" if self.both_strands else "+"
+        if not (starts := range(-offset % self.step, len(sequence) - size + 1, self.step)):
+            return
+        energies = np.full((len(starts), len(strands)), np.nan)
+        if self.max_energy is not None or not self.structures:
+            for column, strand in enumerate(strands):
+                bases = _on_strand(sequence[starts[0] : starts[-1] + size], strand)
+                found = scan(bases, size, self.step, self.model, self.device, threads=self.threads, **self.options)
+                energies[:, column] = found if strand == "+" else found[::-1]
+        wanted = np.flatnonzero(~(energies > (math.inf if self.max_energy is None else self.max_energy)))
+        few = max(_WINDOW_BASES_AT_ONCE // (2 * size), 1)
+        for indices in (wanted[at : at + few] for at in range(0, wanted.size, few)):
+            rows = []
+            for index, energy in zip(indices.tolist(), energies.flat[indices].tolist(), strict=True):
+                start, strand = starts[index // len(strands)], strands[index % len(strands)]
+                window = _on_strand(sequence[start : start + size], strand)
+                rows.append(_Row(contig, offset + start, offset + start + size, self.model, strand, window, energy))
+            yield rows
 
     def _folded(self, rows: list[_Row]) -> list[_Row]:
         if not self.structures:

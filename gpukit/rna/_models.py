@@ -4,6 +4,7 @@ import functools
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from types import MappingProxyType
 from typing import TypedDict
 
 from gpukit import adp
@@ -14,7 +15,7 @@ from gpukit.rna._parameters import ZERO_CELSIUS, Parameters, parse, read_text, t
 from gpukit.rna._pknots import Knots, pknots
 from gpukit.rna._turner import MAX_SPAN, Turner
 
-MAX_LENGTH = {"rnafold": MAX_SPAN, "nussinov": MAX_SPAN, "pknots": 1000}
+MAX_LENGTH = MappingProxyType({"rnafold": MAX_SPAN, "nussinov": MAX_SPAN, "pknots": 1000})
 _GAS_CONSTANT = 0.198717  # in 0.01 kcal/mol per kelvin
 
 
@@ -44,12 +45,15 @@ class Model:
     def thermal_energy(self) -> float:
         return _GAS_CONSTANT * (self.temperature + ZERO_CELSIUS)
 
-    def check_length(self, length: int, name: str) -> None:
+    def check_length(self, length: int, name: str, remedy: str = "Leave it out, or scan it in windows.") -> None:
         if length > MAX_LENGTH[self.name]:
             raise InputError(
                 f"{name} has {length:,} bases, and the model {self.name} folds at most {MAX_LENGTH[self.name]:,}. "
-                "Leave it out, or scan it in windows."
+                + remedy
             )
+
+    def check_window(self, size: int) -> None:
+        self.check_length(size, "A window", "Choose a smaller size.")
 
 
 def choose_model(

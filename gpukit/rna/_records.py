@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TypeVar
 
 from gpukit._errors import InputError
 from gpukit.formats._fasta import FastaRecord
 from gpukit.rna._bases import RNA, as_rna
 from gpukit.rna._folding import ensemble_energies, fold
-from gpukit.rna._models import Options, choose_model
+from gpukit.rna._models import MAX_LENGTH, Options, choose_model
+from gpukit.rna._stretches import Stretch
 
 _BASES_AT_ONCE = 1 << 23
+_Record = TypeVar("_Record", FastaRecord, Stretch)
 
 
 def fold_records(
@@ -25,8 +28,9 @@ def fold_records(
     chosen = choose_model(model, **options)
     if ensemble and model != "rnafold":
         raise InputError(f"The ensemble is that of the model rnafold, not of {model}.")
+    remedy = f"Skip such records with --max-length {MAX_LENGTH[model]}, or fold them in windows with `gpukit scan`."
     for record in records:
-        chosen.check_length(len(record.sequence), f"{path}: {record.name}")
+        chosen.check_length(len(record.sequence), f"{path}: {record.name}", remedy)
         check_bases(record, path)
     for batch in batches(records, _BASES_AT_ONCE):
         sequences = [record.sequence for record in batch]
@@ -42,14 +46,14 @@ def fold_records(
         yield "".join(entries), len(batch)
 
 
-def check_bases(record: FastaRecord, path: Path) -> None:
+def check_bases(record: FastaRecord | Stretch, path: Path, start: int = 0) -> None:
     try:
-        RNA.check(record.sequence)
+        RNA.check(record.sequence, start)
     except InputError as error:
         raise InputError(f"{path}: {record.name}: {error} Is this RNA or DNA?") from None
 
 
-def batches(records: Iterable[FastaRecord], bases: int) -> Iterator[list[FastaRecord]]:
+def batches(records: Iterable[_Record], bases: int) -> Iterator[list[_Record]]:
     batch, total = [], 0
     for record in records:
         batch.append(record)

@@ -33,8 +33,8 @@ class Trna(NamedTuple):
 
 def find_trnas(
     sequences: Iterable[Sequence],
-    *,
     max_energy: float = MAX_ENERGY,
+    *,
     device: str = "auto",
     threads: int | None = None,
     temperature: float = 37.0,

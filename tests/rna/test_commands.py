@@ -1,11 +1,12 @@
 import gzip
 import subprocess
 import sys
+import tracemalloc
 
 import pytest
 
-from gpukit import rna
-from gpukit.rna import _genome
+from gpukit import InputError, rna
+from gpukit.rna import _genome, _stretches
 from gpukit.rna._bases import reverse_complement
 from tests.commands import gpukit, refusal
 from tests.rna.data import ALANINE, random_rna
@@ -91,3 +92,48 @@ def test_scan_finds_trnas(tmp_path):
     path = fasta(tmp_path, plasmid=random_rna(100) + reverse_complement(ALANINE.encode()).decode())
     structure = "(((((((..((((........)))).(((((.......))))).....(((((.......))))))))))))"
     assert gpukit("scan", path, "--model", "trna") == f"plasmid\t100\t172\ttRNA-Ala-UGC\t-27.50\t-\t{structure}\n"
+
+
+def scan_text(path, model, size=None, step=1):
+    options = {"temperature": 37, "parameters": None}
+    scan = _genome.Scan(model, options, size, step, False, None, True, 0, 1, "cpu", 1)
+    return "".join(text for text, _ in scan.run(path))
+
+
+@pytest.mark.parametrize("block", [1, 2, 5, 1000])
+def test_stretches_do_not_depend_on_where_blocks_end(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(_stretches, "_BLOCK", block)
+    (tmp_path / "in.fa").write_bytes(b"\n>a x>y\r\nACG\r\nU AC>\n\n>a\n>third\nGGGGG\n>end")
+    assert list(_stretches.read_stretches(tmp_path / "in.fa", 3, 1)) == [
+        ("a", 0, b"ACGU", False), ("a", 3, b"UAC>", False), ("a", 6, b">", True), ("a", 0, b"", True),
+        ("third", 0, b"GGGG", False), ("third", 3, b"GG", True), ("end", 0, b"", True),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("", "no FASTA record"), ("ACGU", "not FASTA"), (">\nA", "no name"), (">a\n" + "A" * 99 + "!", "position 100 ")],
+)
+def test_scan_names_the_fault_of_a_file(tmp_path, monkeypatch, text, message):
+    monkeypatch.setattr(_genome, "_BASES_AT_ONCE", 30)
+    (tmp_path / "in.fa").write_text(text)
+    with pytest.raises(InputError, match=message):
+        scan_text(tmp_path / "in.fa", "rnafold", 10, 7)
+
+
+def test_a_trna_on_the_cut_between_stretches_is_found_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(_genome, "_BASES_AT_ONCE", 500)
+    path = fasta(tmp_path, array=(ALANINE + "N" * (100 - len(ALANINE))) * 41)
+    assert [int(line.split()[1]) for line in scan_text(path, "trna").splitlines()] == list(range(0, 4100, 100))
+
+
+def test_a_scan_does_not_hold_a_contig(tmp_path, monkeypatch):
+    monkeypatch.setattr(_genome, "_BASES_AT_ONCE", 1 << 16)
+    monkeypatch.setattr(_stretches, "_BLOCK", 1 << 16)
+    scan_text(fasta(tmp_path, warm="ACGU" * 5), "rnafold", 10)
+    path = fasta(tmp_path, one_line="ACGU" * 1_000_000)
+    tracemalloc.start()
+    lines, peak = scan_text(path, "rnafold", 10, 300_000).splitlines(), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert [int(line.split()[1]) for line in lines] == list(range(0, 4_000_000, 300_000))
+    assert peak < 2_000_000
