@@ -1,6 +1,7 @@
 """Opening input, compressed or not, with errors that name the file."""
 
 import contextlib
+import gzip
 import io
 import sys
 from collections.abc import Iterator
@@ -29,7 +30,7 @@ def inflated(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
 
     try:
         yield cast(IO[bytes], igzip.open(file))  # type: ignore[no-untyped-call]
-    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:
+    except (EOFError, isal_zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
 
 
