@@ -4,7 +4,14 @@
 // WANT_STD. One word of squares is a bet on integers so small that their sums fit 32 bits; a lost bet is reported.
 #define SMALL (SQUARE_LIMBS == 1)
 constexpr Value NEUTRAL = 0;
-constexpr int UNROLL = LIMBS <= 2 ? 32 : 1;  // wide numbers live in local memory, in short code
+#if LIMBS <= 4
+constexpr int UNROLL = 32;
+#else
+// Wide numbers live in local memory, in short code. Inlined, NVRTC 13.0 gives two live ones the same address.
+constexpr int UNROLL = 1;
+#undef DEVICE
+#define DEVICE __device__ __noinline__
+#endif
 
 // An integer of N words, lowest first. Arithmetic wraps.
 template <int N> struct Wide {

@@ -32,6 +32,15 @@ def test_every_shape_of_tile(gpu, size, step):
     assert as_bytes(rolling(values, size, step, TILED, gpu, **options)) == as_bytes(expected)
 
 
+@pytest.mark.parametrize("magnitudes", [120, 350, 2000])
+@pytest.mark.parametrize(("size", "step"), [(5, 1), (700, 1), (50, 20), (1100, 2000)])
+@pytest.mark.parametrize("stat", ["mean", "std"])
+def test_sums_of_many_words_in_every_kernel(gpu, stat, size, step, magnitudes):
+    random = np.random.default_rng(magnitudes)
+    values = np.ldexp(random.normal(size=6000), np.sort(random.integers(-magnitudes // 2, magnitudes // 2, 6000)))
+    assert rolling(values, size, step, stat, gpu).tobytes() == rolling(values, size, step, stat, "cpu").tobytes()
+
+
 @pytest.mark.parametrize("dtype", [np.int32, np.float32])
 def test_cupy_in_and_out(gpu, dtype):
     import cupy

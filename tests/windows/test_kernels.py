@@ -10,6 +10,7 @@ from tests.nvrtc import TARGETS, compile_program, every_compiler
 INT32, FLOAT64 = np.dtype(np.int32), np.dtype(np.float64)
 PROGRAMS = {
     "differences": lambda target: plan(moment_totals(INT32, ("std",), 1, 1), 200, 1, target).program,
+    "wide": lambda target: plan(moment_totals(FLOAT64, ("std",), 8, 16), 200, 1, target).program,
     "panes": lambda target: plan(moment_totals(FLOAT64, ("mean",), 2), 200, 50, target).program,
     "extremes": lambda target: plan(extreme_totals(FLOAT64, True), 200, 1, target).program,
     "warps": lambda target: _programs.warps_program(moment_totals(np.dtype(np.uint8), ("var",), 1, 1)),
