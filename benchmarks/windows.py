@@ -177,13 +177,15 @@ def cpu(options):
         ("float64 noise", random.normal(size=length)),
     ):
         for stat in (*STREAMING, "median"):
-            ours, theirs = (
-                length / 1e6 / seconds(work, clock=time.process_time)
-                for work in (
-                    partial(rolling, values, SIZE, 1, stat, "cpu", threads=1),
-                    partial(getattr(bottleneck, f"move_{stat}"), values, SIZE),
-                )
+            both = (
+                partial(rolling, values, SIZE, 1, stat, "cpu", threads=1),
+                partial(getattr(bottleneck, f"move_{stat}"), values, SIZE),
             )
+            # In turns, since the cost of fresh memory drifts, and is half of the time for a mean.
+            turns = [
+                [seconds(work, 1, time.process_time) for work in both] for _ in range(2 if stat == "median" else 7)
+            ]
+            ours, theirs = length / 1e6 / np.median(turns, axis=0)
             rows.append((name, stat, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x"))
     table(["Values", "Statistic", "Million per second, one core", "bottleneck", "Ratio"], rows)
 

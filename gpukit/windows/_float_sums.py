@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from gpukit.device._jit import inline, jit
-from gpukit.windows._intrinsics import LANES, add_in_any_order, borrowing, fma, running_sums
+from gpukit.windows._intrinsics import LANES, add_in_any_order, borrowing, fma
+from gpukit.windows._slide import LONGEST, slide
 
 BLOCK = 256  # windows between the pass that adds and the pass that divides
 
@@ -25,11 +26,11 @@ def sum_in_floats(values: Array, bits: tuple[int, int], windows: Windows, whole_
     if max(-lowest, highest) > 400:  # where a product might leave the range of normal floats
         return False
     if spread:
-        splitter, seconds, exact = None, np.zeros(BLOCK + LANES), 2 * width + growth <= 53
-    elif width + growth <= 53:
+        splitter, seconds, exact = None, np.zeros(BLOCK), 2 * width + growth <= 53
+    elif width + growth <= 52:
         splitter, seconds, exact = None, None, True
     else:
-        splitter, seconds = math.ldexp(1.5, highest + growth), np.zeros(BLOCK + LANES)
+        splitter, seconds = math.ldexp(1.5, highest + growth), np.zeros(BLOCK)
         exact = width + 2 * growth <= 105 and not len(whole_sums)
     if exact:
         _moments(values, *windows, splitter, seconds, whole_sums, outputs)
@@ -68,15 +69,16 @@ def _moments(
     outputs: tuple[Array, Array, Array, Array],
 ) -> None:
     begins, ends, firsts = runs
-    totals, divisors = np.zeros(BLOCK + LANES), np.zeros(BLOCK)
+    totals, divisors = np.zeros(BLOCK), np.zeros(BLOCK)
+    slides = step == 1 and size <= LONGEST and not len(counts)
+    every_output = (whole_sums, *outputs)
     for run in range(len(begins)):
         start = left = right = begins[run]
-        limit, sums = ends[run], (0.0, 0.0)
-        for first in range(firsts[run], firsts[run + 1], BLOCK):
-            block = min(BLOCK, firsts[run + 1] - first)
-            full = start + (block - 1) * step + size <= limit
-            scanned = block - 1 if full and step == 1 else 0
-            for index in range(block - scanned):
+        first, limit, sums = firsts[run], ends[run], (0.0, 0.0)
+        while first < firsts[run + 1]:
+            ahead = max(limit - start - size, 0) // LANES * LANES if slides else 0  # full windows after the next
+            block = 1 if ahead else min(BLOCK, firsts[run + 1] - first)
+            for index in range(block):
                 end = min(start + size, limit)
                 if start >= right:
                     sums, left, right = (0.0, 0.0), start, start
@@ -91,34 +93,16 @@ def _moments(
                 if seconds is not None:
                     seconds[index] = sums[1]
                 left, right, start = start, end, start + step
-            if scanned:
-                for at in range(scanned):
-                    change = _change(values[np.uint64(right + at)], values[np.uint64(left + at)], splitter)
-                    totals[np.uint64(at + 1)] = change[0]
-                    if seconds is not None:
-                        seconds[np.uint64(at + 1)] = change[1]
-                running_sums(totals, block)
-                sums = totals[scanned], 0.0
-                if seconds is not None:
-                    running_sums(seconds, block)
-                    sums = sums[0], seconds[scanned]
-                left, right, start = left + scanned, right + scanned, start + scanned
             for at in range(block if len(counts) else 0):
                 divisors[at] = counts[np.uint64(first + at)]
-            usual = float(size) if full and not len(counts) else 0.0
             if splitter is not None:
                 for at in range(block):
                     totals[at] += seconds[at]  # type: ignore[index]
             elif seconds is not None:
-                _write_spreads(totals, seconds, divisors, usual, first, block, outputs[2], outputs[3])
-            _write_sums(totals, divisors, usual, first, block, whole_sums, outputs[0], outputs[1])
-
-
-@inline
-def _quotient(dividend: float, divisor: float) -> Any:
-    """As in moments.cuh: correctly rounded for a whole divisor below 2 ** 50, and quick if a loop has only one."""
-    estimate = dividend * (1 / divisor)
-    return fma(fma(-estimate, divisor, dividend), 1 / divisor, estimate)
+                _write_spreads(totals, seconds, divisors, first, block, outputs[2], outputs[3])
+            _write_sums(totals, divisors, first, block, whole_sums, outputs[0], outputs[1])
+            sums = slide(values, (left, right, first + 1, ahead), sums, splitter, seconds, every_output)
+            left, right, start, first = left + ahead, right + ahead, start + ahead, first + block + ahead
 
 
 @inline
@@ -132,28 +116,22 @@ def _spread(count: float, total: float, squares: float) -> Any:
 
 @borrowing
 def _write_sums(
-    totals: Array, divisors: Array, usual: float, first: int, block: int, whole_sums: Array, sums: Array, means: Array
+    totals: Array, divisors: Array, first: int, block: int, whole_sums: Array, sums: Array, means: Array
 ) -> None:
-    """`usual` is the divisor of the whole block, or 0 if they differ."""
     for at in range(block if len(whole_sums) else 0):
         whole_sums[np.uint64(first + at)] = totals[at]
     for at in range(block if len(sums) else 0):
         sums[np.uint64(first + at)] = totals[at]
     for at in range(block if len(means) else 0):
-        means[np.uint64(first + at)] = _quotient(totals[at], usual) if usual else totals[at] / divisors[at]
+        means[np.uint64(first + at)] = totals[at] / divisors[at]
 
 
 @borrowing
 def _write_spreads(
-    totals: Array, squares: Array, divisors: Array, usual: float, first: int, block: int, var: Array, std: Array
+    totals: Array, squares: Array, divisors: Array, first: int, block: int, var: Array, std: Array
 ) -> None:
-    if 0 < usual < 2**25:
-        for at in range(block):
-            squares[at] = _quotient(_spread(usual, totals[at], squares[at]), usual * usual)
-    else:
-        for at in range(block):
-            count = usual or divisors[at]
-            squares[at] = _spread(count, totals[at], squares[at]) / (count * count)
+    for at in range(block):
+        squares[at] = _spread(divisors[at], totals[at], squares[at]) / (divisors[at] * divisors[at])
     for at in range(block if len(var) else 0):
         var[np.uint64(first + at)] = squares[at]
     for at in range(block if len(std) else 0):

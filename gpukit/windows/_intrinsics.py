@@ -42,40 +42,41 @@ def add_in_any_order(context: Any, a: Any, b: Any) -> Any:
     return types.float64(types.float64, types.float64), generate
 
 
-def _scan(name: str, combine: Callable[[Any, Any, Any], Any], idempotent: bool) -> Any:
-    """An intrinsic that scans the first `count` numbers of an array in place. It spoils up to `LANES - 1` more."""
+def _picked(builder: Any, numbers: Any, lanes: list[int]) -> Any:
+    """Lane `LANES` is zero."""
+    return builder.shuffle_vector(numbers, numbers.type(None), ir.VectorType(_INDEX, LANES)(lanes))
+
+
+def last_in_all(builder: Any, numbers: Any) -> Any:
+    return _picked(builder, numbers, [LANES - 1] * LANES)
+
+
+def scanned(builder: Any, numbers: Any, combine: Callable[[Any, Any], Any], idempotent: bool = False) -> Any:
+    """Each lane of a vector, combined with all before it."""
+    for half in (1, 2, 4):  # the upper half of each group takes in the last of its lower half
+        lanes = [i // half * half - 1 if i & half else i if idempotent else LANES for i in range(LANES)]
+        numbers = combine(numbers, _picked(builder, numbers, lanes))
+    return numbers
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def running_maxima(context: Any, array: Any, count: Any) -> Any:
+    """Scan the first `count` integers of an array in place. It spoils up to `LANES - 1` more."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        vector = ir.VectorType(context.get_data_type(signature.args[0].dtype), LANES)
+        def larger(a: Any, b: Any) -> Any:
+            return builder.select(builder.icmp_signed(">", a, b), a, b)
+
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        vector = ir.VectorType(context.get_data_type(array.dtype), LANES)
         vectors, count = builder.bitcast(data, vector.as_pointer()), arguments[1]
-
-        def picked(numbers: Any, lanes: list[int]) -> Any:
-            """Lane `LANES` is zero."""
-            return builder.shuffle_vector(numbers, vector(None), ir.VectorType(_INDEX, LANES)(lanes))
-
-        start = picked(builder.load(vectors, align=1), [0] * LANES) if idempotent else vector(None)
-        carry = cgutils.alloca_once_value(builder, start)
+        carry = cgutils.alloca_once_value(builder, _picked(builder, builder.load(vectors, align=1), [0] * LANES))
         groups = builder.udiv(builder.add(count, count.type(LANES - 1)), count.type(LANES))
         with cgutils.for_range(builder, groups) as loop:
-            place = builder.gep(vectors, [loop.index])
-            numbers = builder.load(place, align=1)
-            for half in (1, 2, 4):  # the upper half of each group takes in the last of its lower half
-                lanes = [i // half * half - 1 if i & half else i if idempotent else LANES for i in range(LANES)]
-                numbers = combine(builder, numbers, picked(numbers, lanes))
-            before = builder.load(carry)
-            builder.store(combine(builder, before, numbers), place, align=1)
-            builder.store(combine(builder, before, picked(numbers, [LANES - 1] * LANES)), carry)
+            place, before = builder.gep(vectors, [loop.index]), builder.load(carry)
+            numbers = scanned(builder, builder.load(place, align=1), larger, idempotent=True)
+            builder.store(larger(before, numbers), place, align=1)
+            builder.store(larger(before, last_in_all(builder, numbers)), carry)
         return context.get_dummy_value()
 
-    def typer(context: Any, array: Any, count: Any) -> Any:
-        return types.none(array, types.int64), generate
-
-    typer.__name__ = name
-    return intrinsic(typer)
-
-
-running_sums = _scan("running_sums", lambda builder, a, b: builder.fadd(a, b), idempotent=False)
-running_maxima = _scan(
-    "running_maxima", lambda builder, a, b: builder.select(builder.icmp_signed(">", a, b), a, b), idempotent=True
-)
+    return types.none(array, types.int64), generate

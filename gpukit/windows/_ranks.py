@@ -113,8 +113,8 @@ def quantile(
     left = right = code = below = length = rank = 0
     part = 0.0
     for run in range(len(begins)):
-        start, limit = begins[run], ends[run]
-        for window in range(firsts[run], firsts[run + 1]):
+        start, limit, window = begins[run], ends[run], firsts[run]
+        while window < firsts[run + 1]:
             end = min(start + size, limit)
             right, stop = max(start, right), min(start, right)
             while right < end:
@@ -133,7 +133,17 @@ def quantile(
             gap = following - code
             between = least + code + gap * part if part < 0.5 else least + following - gap * (1 - part)
             output[np.uint64(window)] = between
-            left, start = start, start + step
+            left, start, window = start, start + step, window + 1
+            # Depth seldom moves the answer, and until it does a step of one needs nothing but the counts.
+            while step == 1 and right < limit and not gap:
+                entering, leaving = values[np.uint64(right)] - least, values[np.uint64(left)] - least
+                _enter(counts, words, entering)
+                _leave(counts, words, leaving)
+                below, left, right = below + (entering < code) - (leaving < code), left + 1, right + 1
+                if not below <= rank < below + counts[np.uint64(code)] - 1:
+                    break
+                output[np.uint64(window)] = between
+                start, window = start + 1, window + 1
 
 
 @borrowing
