@@ -1,7 +1,6 @@
 """Opening input, compressed or not, with errors that name the file."""
 
 import contextlib
-import gzip
 import io
 import sys
 from collections.abc import Iterator
@@ -30,7 +29,7 @@ def inflated(file: io.BufferedReader, path: Path) -> Iterator[IO[bytes]]:
 
     try:
         yield cast(IO[bytes], igzip.open(file))  # type: ignore[no-untyped-call]
-    except (EOFError, isal_zlib.error, gzip.BadGzipFile) as error:
+    except (EOFError, isal_zlib.error, igzip.BadGzipFile) as error:  # type: ignore[misc]
         raise InputError(f"{path}: the gzip data are truncated or damaged. Copy the file again.") from error
 
 
