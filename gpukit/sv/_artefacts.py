@@ -10,6 +10,7 @@ from gpukit.sv._support import Support
 
 _DIVERGED = 0.012  # differences for each base, beyond twice the sample's own rate
 _SHORT_FLANK = 60
+_LONGEST_TARGET = 100
 _HOMOPOLYMER, _BESIDE = re.compile(rb"([ACGT])\1{11}"), 20
 _EXPECTED = 6  # reads whose absence is no accident
 
@@ -17,13 +18,15 @@ _EXPECTED = 6  # reads whose absence is no accident
 def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
     """A copy that the reference lacks gives reads that fit it for a while and then leave, beside reads that stay."""
     junctions = [side.junction for side in event.sides if side.junction.flanks]
-    at_site = event.kind == "INS" and len(event.sides) == 2
+    at_site = event.flanked
     flanks = [flank for junction in junctions for flank in junction.flanks[: 1 if at_site else 2]]
     limit = _DIVERGED + 2 * library.edit_rate
     # Two junctions that only hold a scrap of the reference between foreign sequence, or a mosaic of short repeats.
     repeated = any(flank.copies for flank in flanks)
     if [flank.island for flank in flanks] == [True, True] and (at_site or repeated):
         return True
+    if event.duplicated > _LONGEST_TARGET and at_site and all(flank.copies for flank in flanks):
+        return True  # the two ends of a repeat, of which the sample has a copy elsewhere
     if counts.keeps_reference and len(event.sides) == 1 and (counts.fraction > 0.6 or event.kind == "INS"):
         return any(_differs(flank, 3 * limit) for flank in flanks)
     islands = any(junction.flanks[0].island for junction in junctions if at_site or not junction.closed)

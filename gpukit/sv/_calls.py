@@ -10,7 +10,7 @@ from gpukit.sv._depth_events import depth_events
 from gpukit.sv._depth_model import Ratio
 from gpukit.sv._event import Event
 from gpukit.sv._events import Merger
-from gpukit.sv._genotypes import MAX_QUALITY, Counts, Genotype, count_alleles, genotype_of
+from gpukit.sv._genotypes import MAX_QUALITY, Counts, Genotype, count_alleles, genotype_of, shows_in_pairs
 from gpukit.sv._junction import Genome, Junction
 from gpukit.sv._rivals import superseded
 from gpukit.sv._segments import least_change
@@ -80,12 +80,13 @@ class Judge:
         events = Merger(self.genome, sample.supports, library, model, self.settings).events(sample.junctions)
         calls = [self._call(event, sample) for event in events]
         passed = sorted((call for call in calls if not call.filters), key=lambda call: _rank(call, sample))
-        for call in itertools.compress(passed, superseded([call.event for call in passed], self.genome, library.reach)):
+        beaten = superseded([call.event for call in passed], sample.supports, self.genome, library.reach)
+        for call in itertools.compress(passed, beaten):
             call.filters.append("Superseded")
         sure = [call.event for call in calls if not call.filters]
-        calls += [
-            self._call(event, sample) for event in depth_events(sample.copy_number.stretches, sure, model, self.genome)
-        ]
+        lone = [call.event.sides[0].first for call in calls if call.filters == ["OneSided"]]
+        by_depth = depth_events(sample.copy_number.stretches, sure, lone, model, self.genome)
+        calls += [self._call(event, sample) for event in by_depth]
         for call in calls:
             if control and self._is_shared(call, self.finding(call.event, control)):
                 call.filters.append("InControl")
@@ -119,16 +120,19 @@ class Judge:
 
     def _junction_filters(self, event: Event, finding: Finding, sample: Sample) -> list[str]:
         junctions, counts, library = [side.junction for side in event.sides], finding.counts, sample.survey.library
-        unplaced = event.kind != "INS" and any(junction.repeat and not junction.resolved for junction in junctions)
+        unplaced = not event.inserts and any(junction.repeat and not junction.resolved for junction in junctions)
         lone = event.kind == "BND" and len(junctions) == 1 and (unplaced or junctions[0].second is None)
         # Stray clips and chimeras agree more easily where no read shows both ends of a junction.
-        placed = counts.split >= min(2, self.settings.min_support) and any(
+        shown = counts.split + (counts.split > 0 and counts.pairs >= 2)
+        placed = shown >= min(2, self.settings.min_support) and any(
             junction.second and not junction.uncertainty for junction in junctions
         )
         depth_agrees = Call(event, finding, []).depth_agrees
         weak = counts.split + counts.pairs + depth_agrees < self.settings.min_support * (1 if placed else 2)
         if junctions[0].inferred:
-            weak = not sample.supports[event.sides[0].key].by_length.variant
+            # The sizes of the fragments over a long deletion are not kept, but then they are all discordant.
+            by_pairs = shows_in_pairs(event.sides[0], library) and depth_agrees and not weak
+            weak = not (by_pairs or sample.supports[event.sides[0].key].by_length.variant)
         fails = {
             "Unconfirmed": not all(junction.confirmed for junction in junctions),
             "LowSupport": weak,
@@ -171,4 +175,4 @@ def _rank(call: Call, sample: Sample) -> tuple[object, ...]:
     if junction.inferred:
         return 1, -support.by_length.quality - 10 * (support.split - min(support.reference_reads)), event.order
     whole = event.precise and (len(event.sides) == 2 or junction.closed)
-    return 0 if whole else 2 if event.precise else 3, -counts.split - counts.pairs, event.order
+    return 0 if whole else 2 if event.precise else 3, -counts.split - counts.pairs, -junction.reads, event.order

@@ -7,6 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from gpukit.device._threads import map_threads
+from gpukit.formats._reference import reverse_complement
 from gpukit.reads._flags import UNMAPPED
 from gpukit.sv._assembly import Pool
 from gpukit.sv._chains import as_table
@@ -16,7 +17,7 @@ from gpukit.sv._junction import Genome, Junction
 from gpukit.sv._library import Library
 from gpukit.sv._pairs import pair_junctions
 from gpukit.sv._repeats import junctions_in_repeats
-from gpukit.sv._rescue import rescue_unmapped
+from gpukit.sv._rescue import SHORT_READ, rescue_unmapped
 from gpukit.sv._settings import Settings
 from gpukit.sv._sites import Assembler, Assembly, find_sites, loci, min_overlap, rescued_sites
 from gpukit.sv._survey import Survey
@@ -44,6 +45,8 @@ def find_candidates(
     sites = find_sites(survey, genome, settings) + rescued_sites(rescued, genome)
     assembled = map_threads(Assembler(survey, genome).assemble, loci(sites, genome), threads)
     assemblies = [assembly for locus in assembled for assembly in locus]
+    if survey.library.read_length < SHORT_READ and (pool := _unmapped_pool(survey)):
+        assemblies = [_lengthened(assembly, pool, survey.library.read_length // 2) for assembly in assemblies]
     size = _BATCH * _stride(genome)
 
     def draft_batch(start: int) -> list[Draft]:
@@ -72,16 +75,28 @@ def _stride(genome: Genome) -> int:
     return min(1 + len(genome.reference.bases) // _BASES_FOR_STRIDE, 5)
 
 
+def _unmapped_pool(survey: Survey) -> Pool | None:
+    rows, overlap = np.flatnonzero(survey.evidence.has(UNMAPPED)), min_overlap(survey.library)
+    if not 0 < len(rows) <= _MOST_UNMAPPED:
+        return None
+    return Pool(survey.sequences.take(rows), overlap, word_size=16, stride=overlap - 15)
+
+
+def _lengthened(assembly: Assembly, pool: Pool, more: int) -> Assembly:
+    """Of short reads, those that reach furthest past a break are unmapped, and without them a tail is too short."""
+    bases, depth = assembly.bases, assembly.depth
+    for _ in range(2):
+        grown = pool.grow(bases, more)
+        bases, depth = bases + grown.bases[len(bases) :], np.append(depth, grown.depth[len(bases) :])
+        bases, depth = reverse_complement(bases), depth[::-1]
+    return assembly._replace(bases=bases, depth=depth)
+
+
 def _extend_open(drafts: list[Draft], survey: Survey) -> Iterator[Draft]:
     """Carry each assembly that ends in new sequence on through the unmapped reads."""
-    rows = np.flatnonzero(survey.evidence.has(UNMAPPED))
-    if not (0 < len(rows) <= _MOST_UNMAPPED and any(draft.junction.second is None for draft in drafts)):
-        yield from drafts
-        return
-    overlap = min_overlap(survey.library)
-    pool = Pool(survey.sequences.take(rows), overlap, word_size=16, stride=overlap - 15)
+    pool = _unmapped_pool(survey) if any(draft.junction.second is None for draft in drafts) else None
     for draft in drafts:
-        if draft.junction.second is None and draft.junction.reads >= 2:
+        if pool and draft.junction.second is None and draft.junction.reads >= 2:
             seed = draft.bases + draft.later
             longer = pool.grow(seed, LONGEST_ASSEMBLY).bases
             yield replace(draft, later=longer[len(draft.bases) :].rstrip(b"N"))

@@ -14,7 +14,7 @@ _MOST_PIECES = 80
 _LATE_START = 20
 _JUMP = 8.0  # a jump costs this, and more for each doubling of its distance
 _DOUBLING = 0.75
-_AWAY = 6.0  # for starting elsewhere than where the reads were mapped
+_AWAY = 6.0  # for starting elsewhere than where the reads were mapped, and refunded on the way there
 
 
 class Piece(NamedTuple):
@@ -94,6 +94,7 @@ def best_chain(bases: bytes, table: Int64s, home: End, reach: int, reference: Re
     along = np.where(strands[:, None] == strands, np.abs(origins[:, None] - origins), distance)
     distance = np.where(contigs[:, None] == contigs, np.minimum(distance, along), 2 * len(reference.bases))
     steps, jumps = np.empty((len(bases), 3), np.int64), _JUMP + _DOUBLING * np.log2(1 + distance)
+    jumps -= _AWAY * np.outer(~near[rows], near[rows])
     count = _find_chain(pieces.scores, starts, ends, _AWAY * ~near[rows], jumps, steps)
     chain = [Piece(start, end, *pieces.table[row, 2:].tolist()) for row, start, end in steps[:count][::-1].tolist()]
     return chain, pieces

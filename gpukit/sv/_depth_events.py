@@ -16,10 +16,14 @@ _SHORTEST_REPEAT, _LONGEST_REPEAT = 250, 8000
 Interval = tuple[int, int]
 
 
-def depth_events(stretches: list[Stretch], sure: list[Event], model: DepthModel, genome: Genome) -> Iterator[Event]:
-    """`sure` holds the events with junctions that pass the filters."""
+def depth_events(
+    stretches: list[Stretch], sure: list[Event], lone: list[End], model: DepthModel, genome: Genome
+) -> Iterator[Event]:
+    """`sure` holds the events with junctions that pass the filters, and `lone` the one-sided breaks."""
     explained: dict[tuple[int, int], list[Interval]] = defaultdict(list)
     breaks: Nearby[None] = Nearby()
+    for place in lone:
+        breaks.add(place, None)
     for event in sure:
         for contig, change, start, end in _changes(event, genome):
             explained[contig, change].append((start, end))

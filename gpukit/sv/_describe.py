@@ -181,7 +181,8 @@ class Describer:
         if source := event.source:
             place = f"{self.genome.reference.names[source.contig]}:{source.start + 1}-{source.end} ({source.strand})"
             parts.append(
-                f"a copy of {place}" + (f" or of {source.copies - 1} more like it" if source.copies > 1 else "")
+                f"{'replaced by ' * (event.kind == 'DEL')}a copy of {place}"
+                + (f" or of {source.copies - 1} more like it" if source.copies > 1 else "")
             )
         if event.duplicated:
             parts.append(f"target-site duplication of {event.duplicated} bp")

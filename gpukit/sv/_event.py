@@ -64,13 +64,22 @@ class Event:
         return self.kind in ("DEL", "DUP")
 
     @property
+    def flanked(self) -> bool:
+        """Whether its two junctions lead into something that is inserted, perhaps in place of what is deleted."""
+        return self.kind in ("INS", "DEL") and len(self.sides) == 2
+
+    @property
+    def inserts(self) -> bool:
+        return self.kind == "INS" or self.flanked
+
+    @property
     def order(self) -> tuple[int, int, int, str, list[str]]:
         return self.contig, self.start, self.end, self.kind, [side.key for side in self.sides]
 
     @property
     def breaks(self) -> list[End]:
         """The known ends of its junctions; of an insertion, those at its site."""
-        if self.kind == "INS" and self.sides[0].junction.gap != self.end - self.start - self.duplicated:
+        if self.inserts and self.sides[0].junction.gap != self.end - self.start - self.duplicated:
             return [side.first for side in self.sides]
         ends = [(side.first, side.junction.second) for side in self.sides]
         return [end for pair in ends for end in pair if end is not None]

@@ -17,6 +17,7 @@ from gpukit.sv._support import Support
 
 _SITE = 100  # bases that may be lost or doubled where something is inserted
 _NEARER = 4
+_LOSS_SIGMAS = 3
 _SCAR = 1000  # and at a reciprocal event's breaks, or doubled beside sequence that the reference lacks
 
 
@@ -34,6 +35,9 @@ class Merger:
             if used.isdisjoint(keys := [side.key for side in event.sides]):
                 used.update(keys)
                 events.append(event)
+        for event in self._replacements([junction for junction in junctions if junction.key not in used]):
+            used.update(side.key for side in event.sides)
+            events.append(event)
         events += [self._of_one(junction) for junction in junctions if junction.key not in used]
         return [event for event in events if event.length is None or event.length >= self.settings.min_size]
 
@@ -58,6 +62,25 @@ class Merger:
                         (int(event.kind == "INS" and not event.source) + 2 * (distance > _SITE), -weak, distance),
                         event,
                     )
+
+    def _replacements(self, junctions: list[Junction]) -> Iterator[Event]:
+        """Losses whose two edges lead into new or repeated sequence, as where a mobile element took their place."""
+        sides = [
+            Side.both(junction)[0]
+            for junction in junctions
+            if junction.confirmed and not junction.closed
+            if self.supports[junction.key].fragments >= self.settings.min_support
+        ]
+        for left, right in itertools.pairwise(sorted(sides, key=lambda side: side.first)):
+            gap = _gap(left.first, right.first, left.slack + right.slack) or 0
+            weak, strong = sorted(self.supports[side.key].fragments for side in (left, right))
+            if left.first.side == LEFT and gap > _SITE and 5 * weak >= strong:
+                source = find_source(left, right, self.settings.min_size, self.library.fragment)
+                event = flanked_insertion([left, right], source, self.genome)
+                ratio = self.model.ratio(event.contig, event.start, event.end)
+                lost = count_alleles(event, self.supports, self.library).fraction
+                if ratio and ratio.sigmas_from(1) >= _LOSS_SIGMAS and abs(1 - ratio.value - lost) <= lost / 3:
+                    yield _as_deletion(event) if (event.length or 0) < self.settings.min_size else event
 
     def _is_short(self, junction: Junction) -> bool:
         """Whether it is a deletion or duplication that fragments span, and so an event by itself."""
@@ -263,6 +286,10 @@ class Merger:
             and outside is not None
             and 0.8 * outside.value * outside.bases < inside.value * inside.bases
         )
+
+
+def _as_deletion(event: Event) -> Event:
+    return replace(event, kind="DEL", length=event.end - event.start)
 
 
 def _is_insertion(junction: Junction) -> bool:

@@ -60,12 +60,12 @@ def count_alleles(event: Event, supports: dict[str, Support], library: Library) 
         if (junction.inferred or support.by_length.variant) and not shows_in_pairs(side, library):
             variant, reference = variant + support.by_length.variant, reference + support.by_length.reference
             continue
-        by_pairs = junction.uncertainty > 0 or (event.kind != "INS" and shows_in_pairs(side, library))
+        by_pairs = junction.uncertainty > 0 or (not event.inserts and shows_in_pairs(side, library))
         counts = support.spanning if by_pairs else support.reference_reads
         variant += support.fragments if by_pairs else support.split
         if not junction.closed:
             reference += counts[0]
-        elif event.kind == "INS" and len(event.sides) == 2:
+        elif event.flanked:
             reference += counts[side.end]
         elif event.kind == "BND" and len(event.sides) == 1:
             reference += min(counts)  # the other end may be the edge of a copy

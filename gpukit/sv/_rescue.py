@@ -12,7 +12,7 @@ from gpukit.sv._junction import LEFT, RIGHT, End, Genome
 from gpukit.sv._survey import Survey
 from gpukit.sv._words import Int64s, Packed, find_matches, word_size
 
-_SHORT_READ = 60
+SHORT_READ = 60
 _SMALL_GENOME = 20_000_000  # with short reads, all of such a genome is searched
 _TAIL = 10
 _BATCH = 100_000
@@ -21,7 +21,7 @@ _BATCH = 100_000
 def rescue_unmapped(survey: Survey, genome: Genome, flagged: list[Run], reach: int) -> Iterator[tuple[End, Int64s]]:
     """Places near the edges of flagged windows where unmapped reads leave the reference alike, with those reads."""
     reference = genome.reference
-    if survey.library.read_length < _SHORT_READ and len(reference.bases) <= _SMALL_GENOME:
+    if survey.library.read_length < SHORT_READ and len(reference.bases) <= _SMALL_GENOME:
         regions = [(contig, 0) for contig in range(len(reference.names))]
         targets = Packed(reference.bases, reference.offsets)
     else:

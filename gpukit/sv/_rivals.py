@@ -5,23 +5,41 @@ from collections.abc import Iterable, Iterator
 from gpukit.sv._event import Event
 from gpukit.sv._gather import Nearby
 from gpukit.sv._junction import Genome, Junction
+from gpukit.sv._support import Support
 
 _COMPARED = 40
 _SAME = 20
+_SHARED = 0.75
 
 
-def superseded(ranked: Iterable[Event], genome: Genome, reach: int) -> Iterator[bool]:
+def superseded(ranked: Iterable[Event], supports: dict[str, Support], genome: Genome, reach: int) -> Iterator[bool]:
     """For each event, the best first, whether better ones explain all its junctions."""
     taken: Nearby[Junction] = Nearby()
+    owners: dict[int, Event] = {}  # of the split fragments
     for event in ranked:
+        names = [name for side in event.sides for name in supports[side.key].names]
+        retold = sum(name in owners and _overlap(owners[name], event) for name in names)
         views = [side.junction.views() for side in event.sides]
-        beaten = all(
+        beaten = retold > _SHARED * len(names) or all(
             any(_explains(better, view, genome, reach) for view in own for better in _near(taken, view, reach))
             for own in views
         )
         yield beaten
-        for view in () if beaten else (view for own in views for view in own):
-            taken.add(view.first, view)
+        if not beaten:
+            owners |= dict.fromkeys(names, event)
+            for view in (view for own in views for view in own):
+                taken.add(view.first, view)
+
+
+def _overlap(one: Event, other: Event) -> bool:
+    """Such events in the same reads are two spellings of one allele. Breakends may follow each other in a read."""
+    kinds = {one.kind, other.kind}
+    return (
+        kinds <= {"DEL", "DUP", "INS"}
+        and one.contig == other.contig
+        and one.start <= other.end
+        and other.start <= one.end
+    )
 
 
 def _near(taken: Nearby[Junction], view: Junction, reach: int) -> Iterator[Junction]:

@@ -27,6 +27,7 @@ class Support(NamedTuple):
     spanning: list[int]  # and concordant ones that cover it
     by_length: LengthVote
     opposite: int  # see `Alleles`
+    names: list[int]  # of the split fragments that were realigned
 
     @property
     def fragments(self) -> int:
@@ -35,7 +36,7 @@ class Support(NamedTuple):
 
 @dataclass(frozen=True)
 class Supports:
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     by_key: dict[str, Support]
 
@@ -74,9 +75,17 @@ def count_support(alleles: Alleles, device: str, threads: int | None) -> Support
     prefers = (scores[FIRST_END : FIRST_END + 2] >= variant + MARGIN) | alleles.tandem[crossing.junction]
     reference = [tally(fragments(crossing, (crossing.end == end) & prefers[end])) for end in (0, 1)]
     supports, discordant = {}, tally(paired)
+    owners, names = np.unique(split, axis=1)
+    firsts = owners.searchsorted(np.arange(count + 1))
     for index, (key, crossed, total) in enumerate(zip(alleles.keys, tally(split), tally(split, paired), strict=True)):
-        counts = [reference[0][index], reference[1][index]], alleles.spanning[index].tolist()
         supports[key] = Support(
-            crossed, total - crossed, discordant[index], *counts, alleles.by_length[index], int(alleles.opposite[index])
+            split=crossed,
+            pairs=total - crossed,
+            discordant=discordant[index],
+            reference_reads=[reference[0][index], reference[1][index]],
+            spanning=alleles.spanning[index].tolist(),
+            by_length=alleles.by_length[index],
+            opposite=int(alleles.opposite[index]),
+            names=names[firsts[index] : firsts[index + 1]].tolist(),
         )
     return Supports(supports)

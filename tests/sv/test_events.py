@@ -159,6 +159,38 @@ def test_a_retrotransposon_is_one_insertion_and_its_copies_no_deletions(tmp_path
     assert info["SOURCE"] in ("one:5001-9060:-", "one:16061-20120:-", "one:27121-31180:-")
 
 
+def test_reads_too_short_to_clip_give_each_element_its_source(tmp_path):
+    element, host = bases(23, 800), bases(24, 20_000)
+    one = host[:1_500] + element + host[1_500:3_000] + element + host[3_000:]
+    sites = range(7_000, 21_000, 1_500)
+    changed = one
+    for site in reversed(sites):
+        changed = changed[: site + 6] + element + changed[site:]
+    calls = call(tmp_path, {"one": one}, [(changed, 30)], {"paired": False, "length": 36})
+    assert [line.position for line in calls.passed] == pytest.approx(list(sites), abs=3)
+    assert {line.info.get("SOURCE_COPIES") for line in calls.passed} == {"2"}
+
+
+def test_losses_whose_edges_lead_to_repeated_or_new_sequence(tmp_path):
+    element, host = "GA" + bases(25, 1_200) + "TA", bases(26, 40_000)
+    one = host[:3_000] + element + host[3_000:6_000] + element + host[6_000:]
+    one = without_homology(one, 20_000, 24_000, 38_000)
+    changed = one[:20_000] + element + one[24_000:38_000] + "TTAGGG" * 100
+    calls = call(tmp_path, {"one": one}, [(changed, 30)])
+    assert calls.places == [("DEL", "one", 20_000, 24_000), ("DEL", "one", 38_000, len(one))]
+    replaced, healed = (line.info for line in calls.passed)
+    assert (replaced["SVCLAIM"], replaced["SOURCE_COPIES"], replaced["LEFT_SVINSSEQ"][:50]) == ("DJ", "2", element[:50])
+    assert (healed["SVCLAIM"], healed["CIPOS"]) == ("D", "0,0")
+
+
+def test_a_long_deletion_between_short_repeats(tmp_path):
+    left, repeat, right = bases(27, 15_000) + "A", bases(28, 120), "G" + bases(29, 25_000)
+    one = left + repeat + "T" + bases(30, 21_000) + "C" + repeat + right
+    calls = call(tmp_path, {"one": one}, [(left + repeat + right, 20)])
+    assert calls.places == [("DEL", "one", 15_001, 36_123)]
+    assert (calls.passed[0].info["SVCLAIM"], calls.passed[0].info["HOMLEN"]) == ("DJ", "120")
+
+
 def test_a_lost_unit_of_a_tandem_repeat_shows_in_fragment_lengths(tmp_path):
     left, unit, right = bases(9, 15_000) + "A", "T" + bases(10, 108) + "C", "G" + bases(11, 15_000)
     calls = call(tmp_path, {"one": left + 2 * unit + right}, [(left + unit + right, 40)])
