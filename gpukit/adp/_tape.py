@@ -1,7 +1,7 @@
 """Inputs as kernels read them: the codes of all, one after another, with the alphabet's `end` between and around."""
 
 import contextlib
-from collections.abc import Iterator, Sequence, Sized
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,10 @@ Text = str | bytes
 
 def as_list(inputs: Any, tracks: int) -> list[Text]:
     """The text of every track of every input."""
-    if isinstance(inputs, str | bytes):
+    if hasattr(inputs, "upper"):  # any kind of text, Biopython's too
         raise InputError("Give a list of inputs, not one by itself: [sequence].")
+    if isinstance(inputs, Mapping):
+        raise InputError("Give a list of inputs, not a dict: its .values().")
     if tracks == 1:
         return inputs if isinstance(inputs, list) else list(inputs)
     pairs = list(inputs)

@@ -2,7 +2,7 @@
 
 import gc
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
@@ -107,6 +107,8 @@ def suboptimals(
     """Every nested structure up to `within` kcal/mol above the best, each once, lazily and best first."""
     chosen = choose_model("rnafold", **options)
     (sequence,) = checked([sequence], chosen)
+    if not within >= 0:
+        raise InputError(f"within must be 0 kcal/mol or more, not {within!r}.")
     found = program(chosen, "alternatives").candidates(sequence, round(within * chosen.per_kcal, 6), device=device)
     return (Fold(candidate.structure, candidate.score / chosen.per_kcal) for candidate in found)
 
@@ -121,8 +123,10 @@ def sample(
 
 
 def listed(sequences: Iterable[Sequence]) -> list[Any]:
-    if isinstance(sequences, str | bytes):
+    if hasattr(sequences, "upper"):  # any kind of text, Biopython's too
         raise InputError("Give a list of sequences, not one by itself: [sequence].")
+    if isinstance(sequences, Mapping):
+        raise InputError("Give a list of sequences, not a dict: its .values().")
     return sequences if isinstance(sequences, list) else list(sequences)
 
 

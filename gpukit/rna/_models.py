@@ -7,6 +7,8 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import TypedDict
 
+import numpy as np
+
 from gpukit import adp
 from gpukit._errors import InputError
 from gpukit.rna import _nested
@@ -53,6 +55,8 @@ class Model:
             )
 
     def check_window(self, size: int) -> None:
+        if not isinstance(size, int | np.integer):
+            raise InputError(f"size must be a whole number of 1 or more, not {size!r}.")
         self.check_length(size, "A window", "Choose a smaller size.")
 
 

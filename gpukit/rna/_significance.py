@@ -49,7 +49,7 @@ def z_scores(
 
 
 def check_shuffles(shuffles: int) -> None:
-    if not 2 <= shuffles <= MAX_SHUFFLES:
+    if not isinstance(shuffles, int | np.integer) or not 2 <= shuffles <= MAX_SHUFFLES:
         raise InputError(f"A z-score takes 2 to {MAX_SHUFFLES:,} shuffles, not {shuffles}.")
 
 

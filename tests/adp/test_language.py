@@ -3,6 +3,7 @@ import math
 
 import numpy as np
 import pytest
+from Bio.Seq import Seq
 
 import gpukit
 from gpukit import adp
@@ -67,6 +68,8 @@ def test_mistakes_name_the_rule(right, functions, message):
     ("inputs", "message"),
     [
         ("ACGU", "list of inputs"),
+        (Seq("ACGU"), "not one by itself"),
+        ({"a": "ACGU"}, "not a dict"),
         (["AC", "ACXG"], "Sequence 2: 'X' at position 3"),
         (["A\0C"], "at position 2"),
         (["Aé"], "'é' at position 2"),

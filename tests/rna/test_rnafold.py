@@ -4,6 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 import RNA
+from Bio.Seq import Seq
 
 import gpukit
 from gpukit import rna
@@ -140,6 +141,22 @@ def test_t_lower_case_and_iupac_codes():
 def test_bad_arguments(arguments, message):
     with pytest.raises(gpukit.InputError, match=message):
         rna.fold(**{"sequences": ["ACGU"], "device": "cpu", **arguments})
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: rna.fold(Seq("GGGAAACCC")), "not one by itself"),
+        (lambda: rna.energies({"a": "GGGAAACCC"}), "not a dict"),
+        (lambda: rna.find_trnas([("A", "C")]), "not a tuple"),
+        (lambda: rna.scan("ACGU", None), "size must be a whole number"),
+        (lambda: rna.suboptimals("ACGU", -1), "not -1\\."),
+        (lambda: rna.z_scores(["ACGU"], 2.5), "not 2.5"),
+    ],
+)
+def test_arguments_of_the_wrong_kind_are_refused(call, message):
+    with pytest.raises(gpukit.InputError, match=message):
+        call()
 
 
 @pytest.fixture
