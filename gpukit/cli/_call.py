@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
-from gpukit._errors import InputError
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 from gpukit.sv._settings import Settings
 
 _DEFAULTS = Settings()
@@ -48,9 +48,7 @@ def run(
         min_allele_fraction=min_allele_fraction,
         min_mapq=min_mapq,
     )
-    for path in filter(None, (output, bedpe)):
-        if not path.parent.is_dir():  # better now than after the work
-            raise InputError(f"{path}: cannot be written, since its folder does not exist.")
+    check_paths([alignments, control, reference, annotation], output, bedpe)
     from gpukit.sv._caller import STEPS, call_variants
 
     with tempfile.TemporaryDirectory(prefix="gpukit-") as scratch:

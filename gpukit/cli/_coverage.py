@@ -9,6 +9,7 @@ import typer
 from gpukit._errors import InputError
 from gpukit.cli._counting import CountOption, ExcludeFlagsOption, IncludeFlagsOption, MinMapqOption, ReferenceOption
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 from gpukit.reads._counting import Counting, Mode
 from gpukit.reads._flags import NOT_COUNTED
 
@@ -50,8 +51,7 @@ def run(
         raise InputError("The track and the summary need a file each. For the summary alone, give --summary-only.")
     if thresholds and not (summary or (regions and not is_bigwig)):
         raise InputError("--thresholds adds columns to the table of --regions or --summary. Ask for one of these.")
-    if both := _files(alignments, reference, regions) & _files(output, summary):
-        raise InputError(f"{both.pop()}: is an input, which the output would replace. Name another file.")
+    check_paths([alignments, reference, regions], None if summary_only else output, summary)
     if device == Device.gpu:
         require_gpu()
         if not window:
@@ -61,10 +61,6 @@ def run(
     request = Request(counting, contig or (), window, regions, _depths(thresholds), summary, summary_only)
     with progress("coverage", 1) as advance:
         write_coverage(alignments, reference, request, output, device=device, threads=threads, advance=advance)
-
-
-def _files(*paths: Path | None) -> set[Path]:
-    return {path.resolve() for path in paths if path and path.is_file()}
 
 
 def _depths(text: str) -> list[int]:

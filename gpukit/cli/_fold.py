@@ -8,6 +8,7 @@ import typer
 
 from gpukit.cli._folding import DanglesOption, FastaArgument, LonelyPairsOption, ParametersOption, TemperatureOption
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def run(
     from gpukit.rna._models import Options
     from gpukit.rna._records import fold_records
 
+    check_paths([fasta, parameters], output)
     records = []
     for record in read_fasta(fasta):
         if max_length is None or len(record.sequence) <= max_length:

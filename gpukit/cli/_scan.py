@@ -7,6 +7,7 @@ import typer
 
 from gpukit.cli._folding import DanglesOption, FastaArgument, LonelyPairsOption, ParametersOption, TemperatureOption
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 
 
 class Model(StrEnum):
@@ -46,6 +47,7 @@ def run(
     from gpukit.rna._genome import Scan
     from gpukit.rna._models import Options
 
+    check_paths([fasta, parameters], output)
     options = Options(temperature=temperature, dangles=dangles, lonely_pairs=lonely_pairs, parameters=parameters)
     scan = Scan(
         model.value, options, size, step, both_strands, max_energy, structures, shuffles, seed, device.value, threads

@@ -9,6 +9,7 @@ import typer
 from gpukit._errors import InputError
 from gpukit.cli._counting import CountOption, ExcludeFlagsOption, IncludeFlagsOption, MinMapqOption, ReferenceOption
 from gpukit.cli._options import Device, DeviceOption, OutputOption, ThreadsOption, progress
+from gpukit.cli._paths import check_paths
 from gpukit.reads._counting import Counting
 
 
@@ -42,8 +43,7 @@ def run(
 
     if output and is_bigwig_name(output):
         raise InputError(f"{output}: the windows are a table, which bigWig cannot hold. Name a text file.")
-    if output and output.is_file() and output.resolve() in {file.resolve() for file in (path, reference) if file}:
-        raise InputError(f"{output}: is an input, which the output would replace. Name another file.")
+    check_paths([path, reference], output)
     names = list(dict.fromkeys(name.lower() for name in _listed(stat or ["mean"])))
     edges = _listed([bins or ""])
     counting = Counting(count, min_mapq, exclude_flags, include_flags)

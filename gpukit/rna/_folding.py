@@ -119,7 +119,7 @@ def sample(
     """Nested structures, drawn independently from the Boltzmann ensemble."""
     chosen = choose_model("rnafold", **options)
     (sequence,) = checked([sequence], chosen)
-    return [drawn.structure for drawn in program(chosen, "ensemble").sample(sequence, count, seed=seed, device=device)]
+    return [drawn.structure for drawn in program(chosen, "sample").sample(sequence, count, seed=seed, device=device)]
 
 
 def listed(sequences: Iterable[Sequence]) -> list[Any]:

@@ -84,14 +84,17 @@ def choose_model(
 
 @functools.lru_cache(maxsize=32)
 def program(model: Model, purpose: str = "optimum") -> adp.Program:
-    """`purpose` is `optimum`; `alternatives`, for a grammar that derives each structure once; or `ensemble`."""
+    """`purpose` is `optimum`; `alternatives`, which derives each structure once; `sample`; or `ensemble`."""
     if model.name == "nussinov":
         return _nested.nussinov()
     parameters: Parameters = parse(*model.parameter_file, turner2004()) if model.parameter_file else turner2004()
     if model.name == "pknots":
         return pknots(Knots(parameters, model.temperature))
-    energies = Turner(parameters, model.temperature, model.dangles, for_ensemble=purpose == "ensemble")
+    weighted = purpose in ("sample", "ensemble")
+    energies = Turner(parameters, model.temperature, model.dangles, for_ensemble=weighted)
     if model.name == "trna":
         return cloverleaf(energies)
-    algebra = adp.Boltzmann(energies, model.thermal_energy) if purpose == "ensemble" else energies
+    algebra = adp.Boltzmann(energies, model.thermal_energy) if weighted else energies
+    if purpose == "ensemble" and not model.lonely_pairs:
+        return _nested.rnafold(algebra, lonely_pairs=True, unambiguous=True, may_pair=_nested.could_stack)
     return _nested.rnafold(algebra, model.lonely_pairs, unambiguous=purpose != "optimum")

@@ -1,14 +1,17 @@
 """Grammars of nested structures: Nussinov's, and RNAfold's."""
 
+from collections.abc import Callable
 from typing import Any
 
 from gpukit import adp
 from gpukit.adp import EMPTY, LETTER, REGION, Nonterminal, Piece, f
-from gpukit.rna._bases import MIN_HAIRPIN, RNA, OpenChain, pairs
+from gpukit.rna._bases import MIN_HAIRPIN, PAIR_TYPE, RNA, OpenChain, pairs
 from gpukit.rna._turner import MAX_LOOP
 
 BRACKETS = {"hairpin": "(.)", "loop": "(...)", "multi": "(.)"}
 STACKED = {"stacked": "(.)"}
+
+Filter = Callable[[Piece], Any]
 
 
 def nussinov() -> adp.Program:
@@ -26,14 +29,20 @@ class MostPairs(OpenChain):
         return x - 1
 
 
-def rnafold(algebra: adp.Algebra, lonely_pairs: bool, unambiguous: bool) -> adp.Program:
+def could_stack(piece: Piece) -> Any:
+    """ViennaRNA's partition function without lonely pairs rules out only the pairs that fail this."""
+    inside = (piece.size >= MIN_HAIRPIN + 4) & (PAIR_TYPE[piece[1], piece[-2]] > 0)
+    return pairs(piece) & (inside | (PAIR_TYPE[piece.before, piece.after] > 0))
+
+
+def rnafold(algebra: adp.Algebra, lonely_pairs: bool, unambiguous: bool, may_pair: Filter = pairs) -> adp.Program:
     """Alternatives and preferences are in the order in which ViennaRNA breaks ties.
 
     Its way through a multiloop derives a structure many times over, which only a minimum can ignore.
     """
     grammar = adp.Grammar("rnafold", RNA)
     exterior, some, several = grammar.nonterminals("exterior some_branches several_branches")
-    stem = stems(grammar, f.multi(LETTER, several, LETTER), lonely_pairs)
+    stem = stems(grammar, f.multi(LETTER, several, LETTER), lonely_pairs, may_pair)
     exterior <<= f.empty(EMPTY) | f.free(exterior, LETTER) | f.join(exterior.longest(), f.exterior(stem))
     if unambiguous:
         last, only = grammar.nonterminals("last_branch only_branch")
@@ -47,14 +56,14 @@ def rnafold(algebra: adp.Algebra, lonely_pairs: bool, unambiguous: bool) -> adp.
     return adp.compile(grammar, algebra, BRACKETS if lonely_pairs else BRACKETS | STACKED)
 
 
-def stems(grammar: adp.Grammar, multiloops: adp.Term, lonely_pairs: bool) -> Nonterminal:
+def stems(grammar: adp.Grammar, multiloops: adp.Term, lonely_pairs: bool, may_pair: Filter = pairs) -> Nonterminal:
     """The nonterminal for whatever a pair closes."""
     stem = grammar.nonterminal("stem")
     hairpin = f.hairpin(LETTER, REGION.at_least(MIN_HAIRPIN), LETTER)
     side = REGION.at_most(MAX_LOOP).shortest()
     loop = f.loop(LETTER, side, stem, side, LETTER).where(lambda i, a, x, b, j: a.size + b.size <= MAX_LOOP)
     if lonely_pairs:
-        stem <<= (hairpin | loop | multiloops).where(pairs)
+        stem <<= (hairpin | loop | multiloops).where(may_pair)
         return stem
     supported = grammar.nonterminal("supported")  # a pair that another one stacks on
     stacked = f.stacked(LETTER, supported, LETTER)

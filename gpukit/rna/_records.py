@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from gpukit._errors import InputError
-from gpukit.formats._fasta import FastaRecord
+from gpukit.formats._fasta import FastaRecord, Stretch
 from gpukit.rna._bases import RNA, as_rna
 from gpukit.rna._folding import ensemble_energies, fold
 from gpukit.rna._models import MAX_LENGTH, Options, choose_model
-from gpukit.rna._stretches import Stretch
 
 _BASES_AT_ONCE = 1 << 23
 _Record = TypeVar("_Record", FastaRecord, Stretch)

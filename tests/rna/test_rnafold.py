@@ -65,7 +65,7 @@ def test_energies_beyond_16_bits_are_redone(device):
     assert_folds_equal(found, sequences)
 
 
-@pytest.mark.parametrize("options", [{}, {"dangles": 0, "temperature": 20}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"dangles": 0, "temperature": 20}, {"lonely_pairs": False}], ids=str)
 def test_ensemble_energies_equal_viennarna(device, options):
     found = rna.ensemble_energies(SEQUENCES, device=device, **options)
     assert found == pytest.approx([vienna(sequence, **options).pf()[1] for sequence in SEQUENCES], abs=1e-4)

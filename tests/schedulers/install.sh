@@ -10,7 +10,7 @@ mkdir -p "$prefix"
 
 install_packages() {
     local packages=(slurmctld slurmd slurm-client munge iproute2 patchelf python3-venv xvfb xdotool xauth dbus-daemon)
-    dpkg-query --show --showformat '${db:Status-Status}\n' "${packages[@]}" 2>&1 | grep -qvx installed || return 0
+    [ "$(dpkg-query --show --showformat '${db:Status-Status}\n' "${packages[@]}" 2>&1 | sort -u)" = installed ] && return
     apt-get update -qq
     # The tests start their own daemons, on loopback; the packages must start none.
     if [ ! -e /usr/sbin/policy-rc.d ]; then
