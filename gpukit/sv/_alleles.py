@@ -37,6 +37,7 @@ class Trials(NamedTuple):
     junction: Int64s
     read: Int64s
     name: Int64s
+    place: Int64s  # a hash of where the read and its mate lie, which duplicates share
     mapped_score: Int64s  # about what the read scores where the mapper put it
     end: Int64s  # 0 or 1: the end that the read was mapped across, or that its mate points at; otherwise -1
     reverse: NDArray[np.bool_]
@@ -44,7 +45,7 @@ class Trials(NamedTuple):
 
 @dataclass(frozen=True)
 class Alleles:
-    VERSION: ClassVar[int] = 1
+    VERSION: ClassVar[int] = 2
 
     keys: list[str]
     targets: Packed  # TARGETS for each junction
@@ -204,6 +205,7 @@ class _Collector:
         covers = breaks.spanned(at, starts, starts + sizes, _FRAGMENT_MARGIN) & (sizes <= library.longest)
         low, high = self._repeats[:, junctions]
         over = (breaks.end[at] == 0) & (starts <= low) & (starts + sizes >= high)
+        over &= records.mapq[opens[rows]] >= self._settings.min_mapq  # within an array a read's place is a guess
         return at[covers], np.stack([junctions[over], sizes[over]])
 
     def _length_votes(self, junctions: Int64s, sizes: Int64s) -> Iterator[LengthVote]:
@@ -262,9 +264,13 @@ class _Collector:
 def _trials(reads: Reads, rows: Int64s, junctions: Int64s, ends: Int64s) -> Trials:
     score = reads.end[rows] - reads.start[rows] - (1 + MISMATCH) * reads.edits[rows]
     score[reads.edits[rows] < 0] = 0  # the file does not say
-    return Trials(junctions, rows, reads.name[rows], score, ends, reads.flag[rows] & REVERSE != 0)
+    name, reverse = reads.name[rows], reads.flag[rows] & REVERSE != 0
+    # Reads of different fragments are all clipped at the break, so the other end counts.
+    outer = np.where(reads.left_clip[rows] > reads.right_clip[rows], reads.end[rows], reads.start[rows])
+    place = np.where(outer < 0, name, (reads.mate_start[rows] << 24) + 2 * outer + reverse)
+    return Trials(junctions, rows, name, place, score, ends, reverse)
 
 
 def _joined(parts: list[Trials]) -> Trials:
-    none = Trials(*np.empty((5, 0), np.int64), np.empty(0, np.bool_))  # type: ignore[call-arg]
+    none = Trials(*np.empty((6, 0), np.int64), np.empty(0, np.bool_))  # type: ignore[call-arg]
     return Trials._make(map(np.concatenate, zip(none, *parts, strict=True)))

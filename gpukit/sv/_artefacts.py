@@ -12,6 +12,7 @@ _DIVERGED = 0.012  # differences for each base, beyond twice the sample's own ra
 _SHORT_FLANK = 60
 _LONGEST_TARGET = 100
 _HOMOPOLYMER, _BESIDE = re.compile(rb"([ACGT])\1{11}"), 20
+_GAP = b"N" * 10
 _EXPECTED = 6  # reads whose absence is no accident
 
 
@@ -59,6 +60,13 @@ def is_slippage(event: Event, counts: Counts, genome: Genome) -> bool:
     if counts.pairs >= _EXPECTED / 2 or event.source or any(side.junction.closed for side in event.sides):
         return False
     return all(_HOMOPOLYMER.search(genome.kept(side.first.moved(_BESIDE), 3 * _BESIDE)) for side in event.sides)
+
+
+def closes_gap(event: Event, genome: Genome) -> bool:
+    """Whether it only bridges what the reference left open: a run of N, or two ends of contigs."""
+    reach = _BESIDE + max(side.slack for side in event.sides)
+    beyond = [genome.lost(place, reach + len(_GAP)) for place in event.breaks]
+    return len(beyond) > 1 and all(len(bases) < reach + len(_GAP) or _GAP in bases for bases in beyond)
 
 
 def _differs(flank: Flank, limit: float) -> bool:

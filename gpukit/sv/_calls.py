@@ -4,7 +4,7 @@ import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gpukit.sv._artefacts import is_inconsistent, is_paralogue, is_slippage
+from gpukit.sv._artefacts import closes_gap, is_inconsistent, is_paralogue, is_slippage
 from gpukit.sv._copy_number import CopyNumber
 from gpukit.sv._depth_events import depth_events
 from gpukit.sv._depth_model import Ratio
@@ -26,11 +26,13 @@ FILTERS = {
     "Repeat": "One end lies in a repeat, and nothing tells its copies apart",
     "Paralogue": "The reads differ from the reference beside the break, as do those of a copy that it lacks",
     "Homopolymer": "Reads turn to unknown sequence beside a run of 12 or more equal bases, and no pairs bear that out",
+    "ReferenceGap": "The junction only bridges a run of N, or joins the ends of two contigs",
     "Inconsistent": "Of split reads, pairs and depth, one is absent that should come with the others",
     "Superseded": "A better call explains the same reads",
     "WeakDepth": "Only depth shows the event, and too few bases or too uneven a depth to be sure",
     "InControl": "The sample's control has the event too",
 }
+_MOST_DUPLICATES = 20
 _DEPTH_SIGMAS = 8
 _FEWEST_BASES = 2000  # usable ones, of a gain or a loss without a junction
 _FEWEST_LOST = 300  # if it has hardly any reads
@@ -128,7 +130,10 @@ class Judge:
             junction.second and not junction.uncertainty for junction in junctions
         )
         depth_agrees = Call(event, finding, []).depth_agrees
-        weak = counts.split + counts.pairs + depth_agrees < self.settings.min_support * (1 if placed else 2)
+        fragments = counts.split + counts.pairs
+        if fragments <= _MOST_DUPLICATES:  # more at one place are an amplicon's
+            fragments -= sum(sample.supports[side.key].duplicates for side in event.sides)
+        weak = fragments + depth_agrees < self.settings.min_support * (1 if placed else 2)
         if junctions[0].inferred:
             # The sizes of the fragments over a long deletion are not kept, but then they are all discordant.
             by_pairs = shows_in_pairs(event.sides[0], library) and depth_agrees and not weak
@@ -141,6 +146,7 @@ class Judge:
             "Repeat": unplaced and not lone,
             "Paralogue": is_paralogue(event, counts, library),
             "Homopolymer": is_slippage(event, counts, self.genome),
+            "ReferenceGap": closes_gap(event, self.genome),
             "Inconsistent": not depth_agrees and is_inconsistent(event, counts, sample.supports, library),
         }
         return [name for name, failed in fails.items() if failed]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpukit.sv._bins import BIN
 from gpukit.sv._depth_model import DepthModel
-from gpukit.sv._event import ACROSS_ORIGIN, Event
+from gpukit.sv._event import ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN, Event
 from gpukit.sv._gather import Nearby
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome
 from gpukit.sv._repeats import direct_repeats
@@ -71,11 +71,12 @@ def _changes(event: Event, genome: Genome) -> Iterator[tuple[int, int, int, int]
         yield event.contig, 1, event.start, event.start + event.duplicated
     if event.source:
         yield event.source.contig, 1, event.source.start, event.source.end
-    if event.meaning == ACROSS_ORIGIN:
+    if event.meaning in (ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN):
         start, end = sorted(place.position for place in event.breaks)
-        yield from (
-            (event.contig, *part) for part in ((-1, 0, start), (1, start, end), (-1, end, genome.length(event.contig)))
-        )
+        outer = -1 if event.meaning == ACROSS_ORIGIN else 1
+        yield event.contig, outer, 0, start
+        yield event.contig, -outer, start, end
+        yield event.contig, outer, end, genome.length(event.contig)
 
 
 def _without(interval: Interval, others: list[Interval]) -> list[Interval]:

@@ -109,8 +109,7 @@ class DepthModel:
 def fit_depth(survey: Survey, reference: Reference, settings: Settings) -> DepthModel:
     bins, library = Bins(reference.lengths), survey.library
     gc, usable = composition(reference, bins, library.read_length, library.fragment)
-    ambiguous = moving_sum(survey.ambiguous, 2)
-    usable &= (ambiguous < 2) | (4 * ambiguous <= moving_sum(survey.read_counts, 2))
+    usable &= _is_sure(survey, usable)
     margin = -(-max(library.fragment, library.read_length) // BIN)  # depth tapers at the ends of a contig
     for first, last in zip(bins.first[:-1].tolist(), bins.first[1:].tolist(), strict=True):
         usable[first : min(first + margin, last)] = usable[max(last - margin, first) : last] = False
@@ -134,6 +133,15 @@ def fit_depth(survey: Survey, reference: Reference, settings: Settings) -> Depth
                 levels[contig] *= level
     noise = _measure_noise(survey.depth[usable], expected[usable], library.read_length)
     return DepthModel(bins.lengths, levels, survey.depth, expected, usable, bias, noise)
+
+
+def _is_sure(survey: Survey, unique: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """The bins with few more unsure reads than is usual. Some mappers are unsure of all short reads."""
+    ambiguous, reads = moving_sum(survey.ambiguous, 2), moving_sum(survey.read_counts, 2)
+    covered = unique & (reads > 0)
+    usual = float(np.median(ambiguous[covered] / reads[covered])) if covered.any() else 0.0
+    sure: NDArray[np.bool_] = (ambiguous < 2) | (ambiguous <= (usual + 0.25) * reads)
+    return sure
 
 
 def _measure_noise(observed: Floats, expected: Floats, read_length: int) -> NDArray[np.float64]:

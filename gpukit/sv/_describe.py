@@ -10,6 +10,7 @@ from gpukit.sv._bins import BIN, Bins
 from gpukit.sv._calls import Call, Sample
 from gpukit.sv._event import Event
 from gpukit.sv._junction import LEFT, End, Genome, Junction
+from gpukit.sv._rescue import SMALL_GENOME, is_end_to_end
 from gpukit.sv._settings import Settings
 from gpukit.sv._summary import (
     ALLELE_FLANK,
@@ -50,6 +51,8 @@ def warnings_about(sample: Sample) -> list[str]:
         warnings.append(
             f"There are too few reads to find every variant: depth is {depth:.1f}, and 8 or more is needed."
         )
+    if copy_number.model.lengths.sum() > SMALL_GENOME and is_end_to_end(survey):
+        warnings.append("No read is clipped, so many junctions are missed. Map with bwa mem or bowtie2 --local.")
     if copy_number.model.is_flat:
         warnings.append("Depth is flat: it is the same in every window, so it shows no gain or loss.")
     if not copy_number.even:

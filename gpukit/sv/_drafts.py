@@ -177,6 +177,7 @@ def _blocks(chain: list[Piece], min_size: int) -> list[Block]:
         if piece.end - piece.start >= 25
         or (max(gaps[index : index + 2]) <= 25 and (index in ends or piece.end - piece.start >= 15))
     ]
+    chain = _without_added_units(chain, min_size)
     blocks: list[Block] = []
     for index, piece in enumerate(chain):
         if _is_stepping_stone(chain[max(index - 1, 0) : index + 2], min_size):
@@ -187,6 +188,25 @@ def _blocks(chain: list[Piece], min_size: int) -> list[Block]:
         else:
             blocks.append([piece])
     return blocks
+
+
+def _without_added_units(chain: list[Piece], min_size: int) -> list[Piece]:
+    """A short tandem array that has grown is read again and again, in steps back that are each too small to count."""
+
+    def steps_back(index: int) -> bool:
+        before, after = chain[index : index + 2]
+        return before[2:4] == after[2:4] and 0 < (before.origin - after.origin) * after.strand < min_size
+
+    dropped: set[int] = set()
+    first = 0
+    for last in range(1, len(chain)):
+        if not steps_back(last - 1):
+            first = last
+        elif last + 1 == len(chain) or chain[last].end - chain[last].start >= min_size or not steps_back(last):
+            if abs(chain[last].origin - chain[first].origin) >= min_size:
+                dropped.update(range(first + 1, last))
+            first = last
+    return [piece for index, piece in enumerate(chain) if index not in dropped]
 
 
 def _is_stepping_stone(pieces: list[Piece], min_size: int) -> bool:

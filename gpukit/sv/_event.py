@@ -6,6 +6,7 @@ from typing import NamedTuple
 from gpukit.sv._junction import End, Junction
 
 ACROSS_ORIGIN = "deletion across the origin"
+TWICE_ACROSS_ORIGIN = "duplication across the origin"
 
 
 class Side(NamedTuple):

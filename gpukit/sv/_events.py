@@ -1,11 +1,12 @@
 """Merging a sample's junctions into typed events."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from gpukit.sv._depth_model import DepthModel
-from gpukit.sv._event import ACROSS_ORIGIN, Event, Side
+from gpukit.sv._event import ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN, Event, Side, Source
 from gpukit.sv._gather import Nearby
 from gpukit.sv._genotypes import count_alleles
 from gpukit.sv._insertions import assembled_insertion, far_ends, find_source, flanked_insertion, inexact_copy
@@ -17,7 +18,7 @@ from gpukit.sv._support import Support
 
 _SITE = 100  # bases that may be lost or doubled where something is inserted
 _NEARER = 4
-_LOSS_SIGMAS = 3
+_CLEAR = 3  # standard deviations of depth, where junctions say where to look
 _SCAR = 1000  # and at a reciprocal event's breaks, or doubled beside sequence that the reference lacks
 
 
@@ -31,7 +32,8 @@ class Merger:
 
     def events(self, junctions: list[Junction]) -> list[Event]:
         events, used = [], set[str]()
-        for _, event in sorted(self._of_two(junctions), key=lambda found: (found[0], found[1].order)):
+        ranked = sorted(self._of_two(junctions), key=lambda found: (found[0], found[1].order))
+        for event in _without_detours([event for _, event in ranked]):
             if used.isdisjoint(keys := [side.key for side in event.sides]):
                 used.update(keys)
                 events.append(event)
@@ -47,7 +49,7 @@ class Merger:
             side
             for junction in junctions
             if junction.confirmed and self.supports[junction.key].fragments
-            if not (junction.inferred or _is_insertion(junction) or self._is_short(junction))
+            if not (junction.inferred or self._is_insertion(junction) or self._is_short(junction))
             for side in Side.both(junction)
         ]
         nearby: Nearby[Side] = Nearby()
@@ -79,8 +81,17 @@ class Merger:
                 event = flanked_insertion([left, right], source, self.genome)
                 ratio = self.model.ratio(event.contig, event.start, event.end)
                 lost = count_alleles(event, self.supports, self.library).fraction
-                if ratio and ratio.sigmas_from(1) >= _LOSS_SIGMAS and abs(1 - ratio.value - lost) <= lost / 3:
+                if ratio and ratio.sigmas_from(1) >= _CLEAR and abs(1 - ratio.value - lost) <= lost / 3:
                     yield _as_deletion(event) if (event.length or 0) < self.settings.min_size else event
+
+    def _is_insertion(self, junction: Junction) -> bool:
+        """Whether new bases outweigh what it deletes or duplicates, or the duplication is too short to count."""
+        gap, inserted = junction.gap, len(junction.inserted)
+        return (
+            gap is not None
+            and junction.closed
+            and (inserted > abs(gap) or (inserted > 0 > gap > -self.settings.min_size))
+        )
 
     def _is_short(self, junction: Junction) -> bool:
         """Whether it is a deletion or duplication that fragments span, and so an event by itself."""
@@ -149,7 +160,9 @@ class Merger:
         best = sides[0].junction
         assert best.second is not None
         if best.first.contig != best.second.contig:
-            return replace(self._breakend(sides[0], "reciprocal translocation"), sides=sides)
+            circle = not self.genome.circular.isdisjoint((best.first.contig, best.second.contig))
+            meaning = "integration of a circle" if circle else "reciprocal translocation"
+            return replace(self._breakend(sides[0], meaning), sides=sides)
         shift = best.homology * (best.first.side == RIGHT)
         start, end = best.first.position - shift, best.second.position + shift
         return self._interval("INV", start, end, sides)
@@ -169,13 +182,15 @@ class Merger:
             return self._breakend(
                 side, "inversion" if junction.first.contig == junction.second.contig else "translocation"
             )
-        if _is_insertion(junction):
+        if self._is_insertion(junction):
             return assembled_insertion(junction.rightwards(), [side], self.genome)
         if junction.assembly and (copy := inexact_copy(junction, self.genome)):
             return assembled_insertion(copy, [side], self.genome)
         event = self._along_strand(side)
         if gap < 0 and not junction.inferred and self._loses_origin(event):
             return self._breakend(side, ACROSS_ORIGIN)
+        if gap > 0 and not junction.inferred and self._doubles_origin(event):
+            return self._breakend(side, TWICE_ACROSS_ORIGIN)
         return self._breakend(side, "rearrangement") if self._depth_disagrees(event) else event
 
     def _leads_back(self, side: Side) -> bool:
@@ -254,6 +269,11 @@ class Merger:
         least = least_change(self.settings.ploidy_of(self.genome.reference.names[event.contig]))
         if ratio is None or (ratio.value - 1) * (1 if event.kind == "DUP" else -1) < least:
             return 0.0
+        # A change that stops short of either end is another event's.
+        step = (event.end - event.start) // 5
+        for edge in (self.model.ratio(event.contig, at, at + step) for at in (event.start, event.end - step)):
+            if edge and abs(edge.value - 1) < least / 2 and edge.sigmas_from(ratio.value) > _CLEAR:
+                return 0.0
         return ratio.sigmas_from(1)
 
     def _depth_disagrees(self, event: Event) -> bool:
@@ -272,6 +292,16 @@ class Merger:
             for level in levels
         )
 
+    def _doubles_origin(self, event: Event) -> bool:
+        """On a circle, the junction of a deletion is also that of a duplication of all the rest."""
+        if event.contig not in self.genome.circular or 2 * (event.end - event.start) <= self.genome.length(
+            event.contig
+        ):
+            return False
+        # Most of a contig sets its normal depth, so only if that part is all but gone does it count as lost.
+        ratio = self.model.ratio(event.contig, event.start, event.end)
+        return ratio is not None and ratio.value > 0.8
+
     def _loses_origin(self, event: Event) -> bool:
         """On a circle, the junction of a duplication is also that of a deletion of all the rest."""
         counts, length = count_alleles(event, self.supports, self.library), self.genome.length(event.contig)
@@ -288,12 +318,27 @@ class Merger:
         )
 
 
+def _without_detours(events: list[Event]) -> list[Event]:
+    """A piece that has moved also reads as a move, the other way, of all that it passed. The shorter one moved."""
+    moves: dict[str, list[Source]] = defaultdict(list)
+    for event in events:
+        for side in event.sides:
+            moves[side.key] += [event.source] if event.source else []
+
+    def is_detour(event: Event, own: Source) -> bool:
+        return any(
+            other.contig == own.contig
+            and other.end - other.start < own.end - own.start
+            and min(abs(other.end - own.start), abs(other.start - own.end)) <= _SITE
+            for side in event.sides
+            for other in moves[side.key]
+        )
+
+    return [event for event in events if not (event.source and is_detour(event, event.source))]
+
+
 def _as_deletion(event: Event) -> Event:
     return replace(event, kind="DEL", length=event.end - event.start)
-
-
-def _is_insertion(junction: Junction) -> bool:
-    return junction.gap is not None and junction.closed and len(junction.inserted) > abs(junction.gap)
 
 
 def _gap(one: End, other: End, slack: int) -> int | None:

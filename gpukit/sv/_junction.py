@@ -170,6 +170,8 @@ class Genome:
 
     def normalise(self, junction: Junction) -> Junction:
         """The one spelling of a junction: fewest inserted bases, the lower end first and as far back as it goes."""
+        second = junction.second and self._wrapped(junction.second)
+        junction = replace(junction, first=self._wrapped(junction.first), second=second)
         if junction.second is not None and not junction.repeat and junction.second < junction.first:
             junction = junction.flipped()
         first, second, inserted = junction.first, junction.second, junction.inserted
@@ -184,6 +186,11 @@ class Genome:
             first, second = first.moved(-back), second.moved(back)
             homology = self._slide(first, second)
         return replace(junction, first=first, second=second, inserted=inserted, homology=homology)
+
+    def _wrapped(self, end: End) -> End:
+        """An alignment may have run on past the origin of a circle."""
+        length = self.length(end.contig)
+        return end if 0 <= end.position <= length else end._replace(position=end.position % length)
 
     def _follows(self, end: End, bases: bytes) -> int:
         return shared_prefix(self.lost(end, min(len(bases), self.room(end))), bases)

@@ -1,4 +1,4 @@
-"""Split alignments of unmapped reads. A mapper clips no read that is too short for either part to stand alone."""
+"""Split alignments of unmapped reads. Some mappers never clip, and none clips a read that is too short."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -13,15 +13,21 @@ from gpukit.sv._survey import Survey
 from gpukit.sv._words import Int64s, Packed, find_matches, word_size
 
 SHORT_READ = 60
-_SMALL_GENOME = 20_000_000  # with short reads, all of such a genome is searched
+SMALL_GENOME = 20_000_000  # where reads are not clipped, all of such a genome is searched
 _TAIL = 10
 _BATCH = 100_000
+
+
+def is_end_to_end(survey: Survey) -> bool:
+    """Whether the mapper leaves a read unmapped rather than clip it, as Bowtie 2 does by default."""
+    reads = survey.evidence
+    return 0 < survey.mapped < survey.reads and not (reads.left_clip.any() or reads.right_clip.any())
 
 
 def rescue_unmapped(survey: Survey, genome: Genome, flagged: list[Run], reach: int) -> Iterator[tuple[End, Int64s]]:
     """Places near the edges of flagged windows where unmapped reads leave the reference alike, with those reads."""
     reference = genome.reference
-    if survey.library.read_length < SHORT_READ and len(reference.bases) <= _SMALL_GENOME:
+    if (survey.library.read_length < SHORT_READ or is_end_to_end(survey)) and len(reference.bases) <= SMALL_GENOME:
         regions = [(contig, 0) for contig in range(len(reference.names))]
         targets = Packed(reference.bases, reference.offsets)
     else:

@@ -27,6 +27,7 @@ class Support(NamedTuple):
     spanning: list[int]  # and concordant ones that cover it
     by_length: LengthVote
     opposite: int  # see `Alleles`
+    duplicates: int  # of the split fragments and pairs, those that lie exactly where another does
     names: list[int]  # of the split fragments that were realigned
 
     @property
@@ -36,7 +37,7 @@ class Support(NamedTuple):
 
 @dataclass(frozen=True)
 class Supports:
-    VERSION: ClassVar[int] = 2
+    VERSION: ClassVar[int] = 3
 
     by_key: dict[str, Support]
 
@@ -55,10 +56,10 @@ def count_support(alleles: Alleles, device: str, threads: int | None) -> Support
         return scores
 
     def fragments(trials: Trials, rows: NDArray[np.bool_]) -> Int64s:
-        return np.stack([trials.junction[rows], trials.name[rows]])
+        return np.stack([trials.junction[rows], trials.name[rows], trials.place[rows]])
 
     def tally(*found: Int64s) -> list[int]:
-        junctions = np.unique(np.concatenate(found, axis=1), axis=1)[0]
+        junctions = np.unique(np.concatenate(found, axis=1)[:2], axis=1)[0]
         counts: list[int] = np.rint(np.bincount(junctions, minlength=count) / alleles.share).astype(int).tolist()
         return counts
 
@@ -75,7 +76,8 @@ def count_support(alleles: Alleles, device: str, threads: int | None) -> Support
     prefers = (scores[FIRST_END : FIRST_END + 2] >= variant + MARGIN) | alleles.tandem[crossing.junction]
     reference = [tally(fragments(crossing, (crossing.end == end) & prefers[end])) for end in (0, 1)]
     supports, discordant = {}, tally(paired)
-    owners, names = np.unique(split, axis=1)
+    duplicates = tally(_repeated(np.concatenate([split, paired], axis=1)))
+    owners, names = np.unique(split[:2], axis=1)
     firsts = owners.searchsorted(np.arange(count + 1))
     for index, (key, crossed, total) in enumerate(zip(alleles.keys, tally(split), tally(split, paired), strict=True)):
         supports[key] = Support(
@@ -86,6 +88,15 @@ def count_support(alleles: Alleles, device: str, threads: int | None) -> Support
             spanning=alleles.spanning[index].tolist(),
             by_length=alleles.by_length[index],
             opposite=int(alleles.opposite[index]),
+            duplicates=duplicates[index],
             names=names[firsts[index] : firsts[index + 1]].tolist(),
         )
     return Supports(supports)
+
+
+def _repeated(fragments: Int64s) -> Int64s:
+    """Of columns of a junction, a name and a place, those whose junction has another name at that place before."""
+    junctions, names, places = fragments = fragments[:, np.lexsort(fragments[[1, 2, 0]])]
+    again = (junctions[1:] == junctions[:-1]) & (places[1:] == places[:-1]) & (names[1:] != names[:-1])
+    repeated: Int64s = fragments[:, 1:][:, again]
+    return repeated

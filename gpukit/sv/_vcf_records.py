@@ -9,7 +9,7 @@ from gpukit.formats._bedpe import Place, Row
 from gpukit.formats._reference import reverse_complement
 from gpukit.formats._vcf import Field, Header, Record, Value, escape
 from gpukit.sv._calls import FILTERS, Call, Finding, Sample
-from gpukit.sv._event import ACROSS_ORIGIN, Event
+from gpukit.sv._event import ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN, Event
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
 
 BEDPE_COLUMNS = (
@@ -78,7 +78,7 @@ class Speller:
             return []
         if event.changes_depth or (event.kind == "INS" and event.end > event.start):
             spans = [(event.contig, event.start, event.end)]
-        elif event.meaning == ACROSS_ORIGIN:
+        elif event.meaning in (ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN):
             low, high = sorted(place.position for place in event.breaks)
             spans = [(event.contig, high, self.genome.length(event.contig)), (event.contig, 0, low)]
         else:

@@ -191,6 +191,41 @@ def test_a_long_deletion_between_short_repeats(tmp_path):
     assert (calls.passed[0].info["SVCLAIM"], calls.passed[0].info["HOMLEN"]) == ("DJ", "120")
 
 
+def test_short_tandem_arrays_that_grow_by_several_units(tmp_path):
+    arrays = [("CAG", 10, 30), ("CAAG", 5, 20), ("C" + bases(31, 28) + "G", 1, 3)]
+    spacers = ["T" + bases(seed, 2_998) + "T" for seed in (32, 33, 34)]
+    one, grown = (
+        "".join(spacer + array[0] * array[copies] for spacer, array in zip(spacers, arrays, strict=True))
+        + reverse(bases(35, 2_999) + "A")
+        for copies in (1, 2)
+    )
+    calls = call(tmp_path, {"one": one}, [(grown, 30)], {"length": 150})
+    assert [(line.position, line.alt) for line in calls.passed] == [
+        (position, "T" + unit * (after - before))
+        for position, (unit, before, after) in zip((3_000, 6_030, 9_050), arrays, strict=True)
+    ]
+
+
+def test_a_piece_that_moved_and_an_amplification_with_an_element_at_its_junction(tmp_path):
+    element, host = "GA" + bases(36, 1_200) + "TA", bases(37, 50_000)
+    one = host[:3_000] + element + host[3_000:48_000] + element + host[48_000:]
+    one = without_homology(one, 12_000, 22_000, 30_000, 32_000, 42_000)
+    changed = one[:22_000] + element + one[12_000:30_000] + one[32_000:42_000] + one[30_000:32_000] + one[42_000:]
+    calls = call(tmp_path, {"one": one}, [(changed, 20)], ploidy=1)
+    assert [place[::2] for place in calls.places] == [
+        (kind, pytest.approx(position, abs=3))
+        for kind, position in [("DUP", 12_000), ("BND", 30_000), ("BND", 32_001), ("INS", 42_000)]
+    ]
+    assert int(calls.passed[-1].info["SVLEN"]) == 2_000
+
+
+def test_what_a_draft_reference_left_open_is_no_variant(tmp_path):
+    one = bases(38, 20_000)
+    calls = call(tmp_path, {"a": one[:5_000] + "N" * 100 + one[5_400:12_000], "b": reverse(one[12_000:])}, [(one, 20)])
+    assert calls.passed == []
+    assert [line.info["SVTYPE"] for line in calls.lines if line.filter == "ReferenceGap"] == ["INS", "BND", "BND"]
+
+
 def test_a_lost_unit_of_a_tandem_repeat_shows_in_fragment_lengths(tmp_path):
     left, unit, right = bases(9, 15_000) + "A", "T" + bases(10, 108) + "C", "G" + bases(11, 15_000)
     calls = call(tmp_path, {"one": left + 2 * unit + right}, [(left + unit + right, 40)])
@@ -232,3 +267,12 @@ def test_circles(tmp_path):
         ("plasmid", 1_501, "]plasmid:7000]T", "deletion_across_the_origin"),
         ("plasmid", 7_000, "A[plasmid:1501[", "deletion_across_the_origin"),
     ]
+
+
+def test_events_at_the_origin_of_a_circle(tmp_path):
+    one, two = without_homology(bases(39, 24_000), 2_000, 21_000), bases(40, 8_000)
+    two = two[:1_000] + two[:3] + two[1_003:]  # homology, over which an alignment runs past the origin
+    molecules = [((one + one[:2_000] + one[21_000:]) * 2, 10), (two[1_000:] * 5, 4)]
+    calls = call(tmp_path, {"one": one, "two": two}, molecules, circular=("one", "two"), ploidy=1)
+    assert calls.places == [("BND", "one", 2_000, 0), ("BND", "one", 21_001, 0), ("DEL", "two", 1, 1_001)]
+    assert calls.passed[0].info["EVENTTYPE"] == "duplication_across_the_origin"

@@ -1,8 +1,9 @@
 """One deletion, in reads of every kind and share."""
 
+import pysam
 import pytest
 
-from tests.sv.simulate import Called, bases, call, sequence_reads, without_homology, write_fasta
+from tests.sv.simulate import Called, bases, call, reverse, sequence_reads, without_homology, write_fasta
 
 ONE = without_homology(bases(1, 30_000), 10_000, 12_000)
 DELETED = ONE[:10_000] + ONE[12_000:]
@@ -48,3 +49,47 @@ def test_a_minor_allele_at_great_depth(tmp_path):
     mixed = Called(bam, reference, min_allele_fraction=0.01)
     assert mixed.places == [("DEL", "one", 1_000, 3_000)]
     assert float(mixed.passed[0].sample["AF"]) == pytest.approx(0.03, abs=0.01)
+
+
+def rewritten(bam, change):
+    """`change` gives the records that take the place of each."""
+    path = bam.with_name(f"{change.__name__}.bam")
+    with pysam.AlignmentFile(bam) as source, pysam.AlignmentFile(path, "wb", template=source) as target:
+        for read in source:
+            for record in change(read):
+                target.write(record)
+    return path
+
+
+def test_the_habits_of_other_mappers(tmp_path):
+    reference = write_fasta(tmp_path / "reference.fa", {"scaffold_1": ONE})
+    bam = sequence_reads(tmp_path, reference, [(DELETED[:24_000], 15), (ONE, 15)], paired=False)
+
+    def never_clips(read):
+        if not read.is_supplementary:
+            if "S" in (read.cigarstring or ""):
+                read.flag, read.cigarstring, read.mapping_quality = 4, None, 0
+            yield read
+
+    def never_sure(read):
+        read.mapping_quality = min(read.mapping_quality, 12)
+        yield read
+
+    for habit in (never_clips, never_sure):
+        calls = Called(rewritten(bam, habit), reference)
+        assert calls.places[:1] == DELETION
+        assert calls.passed[0].info["SVCLAIM"] == "DJ"
+        assert "IMPRECISE" not in calls.passed[0].info
+
+
+def test_unmarked_copies_of_one_chimera_make_no_call(tmp_path):
+    reference = write_fasta(tmp_path / "reference.fa", {"scaffold_1": ONE})
+    chimera = ONE[9_950:10_000] + reverse(ONE[11_950:12_000])
+    bam = sequence_reads(tmp_path, reference, [(ONE, 8), (chimera, 8)], paired=False)
+
+    def unmarked(read):
+        read.is_duplicate = False
+        yield read
+
+    calls = Called(rewritten(bam, unmarked), reference)
+    assert [(line.filter, line.sample["SR"]) for line in calls.lines] == [("LowSupport", "8")] * 2

@@ -23,5 +23,5 @@ def test_a_second_deletion(tmp_path, start, names, beaten):
     for low, high, own in ((1_000, 1_400, range(20)), (start, start + 200, names)):
         junction = Junction(End(0, low, LEFT), End(0, high, RIGHT))
         events.append(Event("DEL", 0, low, high, Side.both(junction)[:1]))
-        supports[junction.key] = Support(len(own), 0, 0, [0, 0], [0, 0], LengthVote(0, 0, 0), 0, list(own))
+        supports[junction.key] = Support(len(own), 0, 0, [0, 0], [0, 0], LengthVote(0, 0, 0), 0, 0, list(own))
     assert list(superseded(events, supports, genome, 500)) == [False, beaten]
