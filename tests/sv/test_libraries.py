@@ -84,7 +84,7 @@ def test_the_habits_of_other_mappers(tmp_path):
 
 def test_unmarked_copies_of_one_chimera_make_no_call(tmp_path):
     reference = write_fasta(tmp_path / "reference.fa", {"scaffold_1": ONE})
-    chimera = ONE[9_950:10_000] + reverse(ONE[11_950:12_000])
+    chimera = ONE[9_940:10_000] + reverse(ONE[11_960:12_000])
     bam = sequence_reads(tmp_path, reference, [(ONE, 8), (chimera, 8)], paired=False)
 
     def unmarked(read):
