@@ -53,10 +53,9 @@ def simulate_contig(number: int, depth: float) -> tuple[bytes, bytes, bytes]:
         pieces += [before, [event[:0], np.tile(event, 2), 3 - event[::-1]][index % 3], after]
     donor = np.lib.stride_tricks.sliding_window_view(np.concatenate(pieces), READ)
     pairs = int(depth * len(donor) / (2 * READ))
-    starts = random.integers(len(donor) - 1000, size=pairs)
-    mates = np.stack(
-        [donor[starts], 3 - donor[starts + random.normal(400 - READ, 50, pairs).astype(int).clip(0), ::-1]]
-    )
+    gaps = random.normal(400 - READ, 50, pairs).astype(int).clip(0)
+    starts = random.integers(len(donor) - gaps)
+    mates = np.stack([donor[starts], 3 - donor[starts + gaps, ::-1]])
     mates[:, ::2] = mates[::-1, ::2].copy()
     mates.ravel()[random.integers(mates.size, size=mates.size // 250)] ^= 1
     names = np.char.add(f"@{number:04d}.", np.char.zfill(np.arange(pairs).astype(str), 7)).astype("S13")
