@@ -272,5 +272,5 @@ def _trials(reads: Reads, rows: Int64s, junctions: Int64s, ends: Int64s) -> Tria
 
 
 def _joined(parts: list[Trials]) -> Trials:
-    none = Trials(*np.empty((6, 0), np.int64), np.empty(0, np.bool_))  # type: ignore[call-arg]
+    none = (*np.empty((6, 0), np.int64), np.empty(0, np.bool_))
     return Trials._make(map(np.concatenate, zip(none, *parts, strict=True)))

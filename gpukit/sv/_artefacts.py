@@ -11,6 +11,7 @@ from gpukit.sv._support import Support
 _DIVERGED = 0.012  # differences for each base, beyond twice the sample's own rate
 _SHORT_FLANK = 60
 _LONGEST_TARGET = 100
+_SCRAP = 5
 _HOMOPOLYMER, _BESIDE = re.compile(rb"([ACGT])\1{11}"), 20
 _GAP = b"N" * 10
 _EXPECTED = 6  # reads whose absence is no accident
@@ -26,10 +27,13 @@ def is_paralogue(event: Event, counts: Counts, library: Library) -> bool:
     repeated = any(flank.copies for flank in flanks)
     if [flank.island for flank in flanks] == [True, True] and (at_site or repeated):
         return True
+    if at_site and len(flanks) == 2 and all(abs(flank.length - event.duplicated) <= _SCRAP for flank in flanks):
+        return True  # such a scrap again, where too few reads were assembled to call it an island
     if event.duplicated > _LONGEST_TARGET and at_site and all(flank.copies for flank in flanks):
         return True  # the two ends of a repeat, of which the sample has a copy elsewhere
     if counts.keeps_reference and len(event.sides) == 1 and (counts.fraction > 0.6 or event.kind == "INS"):
-        return any(_differs(flank, 3 * limit) for flank in flanks)
+        mosaic = all(flank.copies for flank in flanks) and any(flank.island for flank in flanks)
+        return mosaic or any(_differs(flank, 3 * limit) for flank in flanks)
     islands = any(junction.flanks[0].island for junction in junctions if at_site or not junction.closed)
     if islands and len(event.sides) == 1:
         return True

@@ -5,20 +5,20 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from gpukit.sv._depth_checks import across_origin, change_sigmas, disagrees, goes_on, is_lost
 from gpukit.sv._depth_model import DepthModel
-from gpukit.sv._event import ACROSS_ORIGIN, TWICE_ACROSS_ORIGIN, Event, Side, Source
+from gpukit.sv._event import Event, Side, Source
 from gpukit.sv._gather import Nearby
 from gpukit.sv._genotypes import count_alleles
 from gpukit.sv._insertions import assembled_insertion, far_ends, find_source, flanked_insertion, inexact_copy
 from gpukit.sv._junction import LEFT, RIGHT, End, Genome, Junction
 from gpukit.sv._library import Library
-from gpukit.sv._segments import SIGMAS, least_change
+from gpukit.sv._segments import SIGMAS
 from gpukit.sv._settings import Settings
 from gpukit.sv._support import Support
 
 _SITE = 100  # bases that may be lost or doubled where something is inserted
 _NEARER = 4
-_CLEAR = 3  # standard deviations of depth, where junctions say where to look
 _SCAR = 1000  # and at a reciprocal event's breaks, or doubled beside sequence that the reference lacks
 
 
@@ -79,10 +79,9 @@ class Merger:
             if left.first.side == LEFT and gap > _SITE and 5 * weak >= strong:
                 source = find_source(left, right, self.settings.min_size, self.library.fragment)
                 event = flanked_insertion([left, right], source, self.genome)
-                ratio = self.model.ratio(event.contig, event.start, event.end)
-                lost = count_alleles(event, self.supports, self.library).fraction
-                if ratio and ratio.sigmas_from(1) >= _CLEAR and abs(1 - ratio.value - lost) <= lost / 3:
-                    yield _as_deletion(event) if (event.length or 0) < self.settings.min_size else event
+                if is_lost(event, count_alleles(event, self.supports, self.library), self.model):
+                    shorter = (event.length or 0) < self.settings.min_size
+                    yield replace(event, kind="DEL", length=event.end - event.start) if shorter else event
 
     def _is_insertion(self, junction: Junction) -> bool:
         """Whether new bases outweigh what it deletes or duplicates, or the duplication is too short to count."""
@@ -187,20 +186,18 @@ class Merger:
         if junction.assembly and (copy := inexact_copy(junction, self.genome)):
             return assembled_insertion(copy, [side], self.genome)
         event = self._along_strand(side)
-        if gap < 0 and not junction.inferred and self._loses_origin(event):
-            return self._breakend(side, ACROSS_ORIGIN)
-        if gap > 0 and not junction.inferred and self._doubles_origin(event):
-            return self._breakend(side, TWICE_ACROSS_ORIGIN)
-        return self._breakend(side, "rearrangement") if self._depth_disagrees(event) else event
+        counts, circular = count_alleles(event, self.supports, self.library), event.contig in self.genome.circular
+        if not junction.inferred and (meaning := across_origin(event, counts, self.model, circular)):
+            return self._breakend(side, meaning)
+        if disagrees(event, counts, self.model, self.library.reach):
+            return self._breakend(side, "rearrangement")
+        return event
 
     def _leads_back(self, side: Side) -> bool:
         """Whether pairs and depth show an insertion's other end, though no read was found across it."""
-        support, (contig, position, kept) = self.supports[side.key], side.first
-        near, far = (
-            self.model.ratio(contig, *sorted((position, position + way * self.library.reach))) for way in (-kept, kept)
-        )
-        level = near is not None and far is not None and far.value >= 0.6 * near.value
-        return level and support.opposite >= max(self.settings.min_support, support.fragments / 3)
+        support = self.supports[side.key]
+        enough = support.opposite >= max(self.settings.min_support, support.fragments / 3)
+        return enough and goes_on(side.first, self.model, self.library.reach)
 
     def _along_strand(self, side: Side) -> Event:
         junction = side.junction.rightwards()
@@ -263,59 +260,8 @@ class Merger:
         return (side.junction.gap or 0) > 0 and self._depth_sigmas(side) >= SIGMAS
 
     def _depth_sigmas(self, side: Side) -> float:
-        """How clearly depth changes as a junction along the strand would have it."""
-        event = self._along_strand(side)
-        ratio = self.model.ratio(event.contig, event.start, event.end)
-        least = least_change(self.settings.ploidy_of(self.genome.reference.names[event.contig]))
-        if ratio is None or (ratio.value - 1) * (1 if event.kind == "DUP" else -1) < least:
-            return 0.0
-        # A change that stops short of either end is another event's.
-        step = (event.end - event.start) // 5
-        for edge in (self.model.ratio(event.contig, at, at + step) for at in (event.start, event.end - step)):
-            if edge and abs(edge.value - 1) < least / 2 and edge.sigmas_from(ratio.value) > _CLEAR:
-                return 0.0
-        return ratio.sigmas_from(1)
-
-    def _depth_disagrees(self, event: Event) -> bool:
-        """With the normal level and with that on either side, since the event may lie within a larger one."""
-        ratio, size = self.model.ratio(event.contig, event.start, event.end), event.end - event.start
-        change = count_alleles(event, self.supports, self.library).fraction * (1 if event.kind == "DUP" else -1)
-        if ratio is None or not change or size < 2 * self.library.reach:
-            return False
-        beside = (self.model.ratio(event.contig, at, at + size) for at in (event.start - size, event.end))
-        around = [flank for flank in beside if flank]
-        levels = [1.0]
-        if all(flank.value > 0 and flank.sigmas_from(1) > SIGMAS for flank in around):
-            levels += [flank.value for flank in around]
-        return all(
-            (ratio.value / level - 1) / change < 0.3 and ratio.sigmas_from(level * (1 + change)) > SIGMAS
-            for level in levels
-        )
-
-    def _doubles_origin(self, event: Event) -> bool:
-        """On a circle, the junction of a deletion is also that of a duplication of all the rest."""
-        if event.contig not in self.genome.circular or 2 * (event.end - event.start) <= self.genome.length(
-            event.contig
-        ):
-            return False
-        # Most of a contig sets its normal depth, so only if that part is all but gone does it count as lost.
-        ratio = self.model.ratio(event.contig, event.start, event.end)
-        return ratio is not None and ratio.value > 0.8
-
-    def _loses_origin(self, event: Event) -> bool:
-        """On a circle, the junction of a duplication is also that of a deletion of all the rest."""
-        counts, length = count_alleles(event, self.supports, self.library), self.genome.length(event.contig)
-        # A duplication would keep the reference's sequence at both ends.
-        ends_lost = 3 * counts.reference < counts.variant
-        if event.contig in self.genome.circular:
-            return ends_lost or 2 * (event.end - event.start) > length
-        inside, outside = (self.model.ratio(event.contig, *part) for part in ((event.start, event.end), (0, length)))
-        return (
-            ends_lost
-            and inside is not None
-            and outside is not None
-            and 0.8 * outside.value * outside.bases < inside.value * inside.bases
-        )
+        ploidy = self.settings.ploidy_of(self.genome.reference.names[side.first.contig])
+        return change_sigmas(self._along_strand(side), self.model, ploidy)
 
 
 def _without_detours(events: list[Event]) -> list[Event]:
@@ -335,10 +281,6 @@ def _without_detours(events: list[Event]) -> list[Event]:
         )
 
     return [event for event in events if not (event.source and is_detour(event, event.source))]
-
-
-def _as_deletion(event: Event) -> Event:
-    return replace(event, kind="DEL", length=event.end - event.start)
 
 
 def _gap(one: End, other: End, slack: int) -> int | None:

@@ -161,6 +161,7 @@ class Speller:
         names, number = self.genome.reference.names, 0
         for junction in (side.junction for side in event.sides):
             slide = _slide(junction)
+            mates: list[tuple[End, End | None, bytes, tuple[int, int]]]
             if junction.second is None or (junction.repeat and not junction.resolved and len(event.sides) == 1):
                 mates = [(junction.first, None, self.genome.across(junction, _OPEN_BASES // 3)[:_OPEN_BASES], slide)]
             else:
@@ -168,8 +169,8 @@ class Speller:
                 back = slide if junction.uncertainty else (-slide[1], -slide[0])
                 back = back if junction.second.side == junction.first.side else (-back[1], -back[0])
                 mates = [
-                    (junction.first, junction.second, junction.inserted, slide),  # type: ignore[list-item]
-                    (junction.second, junction.first, reverse_complement(junction.inserted), back),  # type: ignore[list-item]
+                    (junction.first, junction.second, junction.inserted, slide),
+                    (junction.second, junction.first, reverse_complement(junction.inserted), back),
                 ]
             for index, (end, mate, inserted, span) in enumerate(mates):
                 position = end.base

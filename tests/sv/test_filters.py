@@ -1,0 +1,50 @@
+"""Calls that rest on the same reads as another, or on scraps of the reference."""
+
+import pytest
+
+from gpukit.formats._reference import read_reference
+from gpukit.sv._artefacts import is_paralogue
+from gpukit.sv._event import Event, Side
+from gpukit.sv._genotypes import Counts
+from gpukit.sv._junction import LEFT, RIGHT, End, Flank, Genome, Junction
+from gpukit.sv._library import Library
+from gpukit.sv._repeats import LengthVote
+from gpukit.sv._rivals import superseded
+from gpukit.sv._settings import Settings
+from gpukit.sv._support import Support
+from tests.sv.simulate import bases, write_fasta
+
+
+@pytest.mark.parametrize(
+    ("start", "names", "beaten"),
+    [(1_100, range(10), True), (1_100, range(15, 25), False), (1_440, range(10), False)],
+    ids=["another_spelling", "another_allele", "further_along_the_reads"],
+)
+def test_a_second_deletion(tmp_path, start, names, beaten):
+    genome = Genome(read_reference(write_fasta(tmp_path / "ref.fa", {"one": bases(1, 3_000)})), Settings())
+    events, supports = [], {}
+    for low, high, own in ((1_000, 1_400, range(20)), (start, start + 200, names)):
+        junction = Junction(End(0, low, LEFT), End(0, high, RIGHT))
+        events.append(Event("DEL", 0, low, high, Side.both(junction)[:1]))
+        supports[junction.key] = Support(len(own), 0, 0, [0, 0], [0, 0], LengthVote(0, 0, 0), 0, 0, list(own))
+    assert list(superseded(events, supports, genome, 500)) == [False, beaten]
+
+
+@pytest.mark.parametrize(
+    ("duplicated", "assembled", "repeated", "paralogue"),
+    [(35, 35, False, True), (35, 300, False, False), (800, 300, True, True), (800, 300, False, False)],
+)
+def test_a_target_site_that_is_only_a_scrap_or_a_repeat(duplicated, assembled, repeated, paralogue):
+    ends = End(0, 1_000 + duplicated, LEFT), End(0, 1_000, RIGHT)
+    flanks = [Flank(end, assembled, 0, False, [end._replace(contig=1)] * repeated) for end in ends]
+    sides = [Side.both(Junction(flank.end, None, b"ACGT" * 9, flanks=[flank]))[0] for flank in flanks]
+    event = Event("INS", 0, 1_000, 1_000, sides, duplicated=duplicated)
+    assert is_paralogue(event, Counts(30, 0, 30, 30), Library(150, 0.003)) == paralogue
+
+
+@pytest.mark.parametrize("repeated", [True, False])
+def test_a_duplication_pieced_together_from_short_repeats(repeated):
+    ends = End(0, 1_100, LEFT), End(0, 1_000, RIGHT)
+    flanks = [Flank(end, 60, 0, end.side == LEFT, [end._replace(contig=1)] * repeated) for end in ends]
+    event = Event("DUP", 0, 1_000, 1_100, Side.both(Junction(*ends, flanks=flanks))[:1])
+    assert is_paralogue(event, Counts(17, 0, 17, 0, keeps_reference=True), Library(150, 0.003)) == repeated
