@@ -24,7 +24,11 @@ def depths(length):
     """Reads of 150 bases at 30x, with a pile-up at 100 times that depth in every megabase. It repeats after 16 Mb."""
     rates = np.where(np.arange(min(length, 16_000_057) + 150) % 1_000_000 < 2000, 20, 0.2)
     started = np.random.default_rng(1).poisson(rates).cumsum()
-    return np.resize((started[150:] - started[:-150]).astype(np.int32), length)
+    period, values = (started[150:] - started[:-150]).astype(np.int32), np.empty(length, np.int32)
+    with ThreadPoolExecutor() as pool:
+        parts = np.split(values, range(len(period), length, len(period)))
+        list(pool.map(lambda part: np.copyto(part, period[: len(part)]), parts))
+    return values
 
 
 def seconds(work, repeats=3, clock=time.perf_counter):
