@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.commands import refusal
+from tests.commands import gpukit, refusal
 
 
 @pytest.mark.parametrize(
@@ -25,3 +25,18 @@ def test_an_output_never_replaces_an_input(command, tmp_path, monkeypatch):
     (tmp_path / "link").symlink_to("kept")
     assert "link: is an input" in refusal(*command.split(), "-o", "link")
     assert (tmp_path / "kept").read_text() == ">a\nACGU\n"
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"), [("-o .", "is a folder"), ("--bedpe -", "Only one file can be standard output")]
+)
+def test_a_wrong_output_is_refused_before_any_input_is_read(outputs, message):
+    assert message in refusal("call", "gone.bam", "--reference", "gone.fa", *outputs.split())
+
+
+@pytest.mark.parametrize(("command", "words"), [("", "makedb"), ("pool", "stats"), ("fold", "--no-lonely-pairs")])
+def test_help_cuts_nothing_off_in_80_columns(command, words, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    text = gpukit(*command.split(), "-h")
+    assert words in text
+    assert "..." not in text.partition("\n")[2]

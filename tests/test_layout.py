@@ -45,9 +45,9 @@ def test_every_module_is_private():
     assert [path for path in PACKAGE.rglob("*.py") if not path.name.startswith("_")] == []
 
 
-def test_help_loads_neither_cupy_nor_numba():
+def test_help_loads_no_large_library():
     command = [sys.executable, "-X", "importtime", "-m", "gpukit", "--help"]
     times = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     loaded = {line.rpartition("|")[2].strip() for line in times.splitlines()}
     assert "typer" in loaded
-    assert not loaded & {"cupy", "numba"}
+    assert not loaded & {"cupy", "numba", "numpy", "snakemake"}

@@ -48,7 +48,7 @@ def run(
         min_allele_fraction=min_allele_fraction,
         min_mapq=min_mapq,
     )
-    check_paths([alignments, control, reference, annotation], output, bedpe)
+    check_paths([alignments, control, reference, annotation], output or Path("-"), bedpe)
     from gpukit.sv._caller import STEPS, call_variants
 
     with tempfile.TemporaryDirectory(prefix="gpukit-") as scratch:

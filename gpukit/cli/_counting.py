@@ -9,8 +9,6 @@ from gpukit._errors import InputError
 from gpukit.reads._counting import Mode
 from gpukit.reads._flags import parse_flags
 
-_PANEL = "Counting reads"
-
 
 def _flags(text: str) -> int:
     try:
@@ -28,12 +26,9 @@ CountOption = Annotated[
         metavar="MODE",
         help="bases: aligned bases, once where mates overlap. span: each read from end to end, with its gaps. "
         "fragments: each proper pair from end to end. starts: each read's 5' base.",
-        rich_help_panel=_PANEL,
     ),
 ]
-MinMapqOption = Annotated[
-    int, typer.Option("--min-mapq", "-Q", min=0, max=255, help="Skip reads of lower MAPQ.", rich_help_panel=_PANEL)
-]
+MinMapqOption = Annotated[int, typer.Option("--min-mapq", "-Q", min=0, max=255, help="Skip reads of lower MAPQ.")]
 ExcludeFlagsOption = Annotated[
     int,
     typer.Option(
@@ -42,7 +37,6 @@ ExcludeFlagsOption = Annotated[
         parser=_flags,
         metavar="FLAGS",
         help="Skip reads with any of these: a number, or names such as UNMAP,DUP.",
-        rich_help_panel=_PANEL,
     ),
 ]
 IncludeFlagsOption = Annotated[
@@ -53,6 +47,5 @@ IncludeFlagsOption = Annotated[
         metavar="FLAGS",
         help="Count only reads with at least one of these.",
         show_default=False,
-        rich_help_panel=_PANEL,
     ),
 ]

@@ -22,7 +22,7 @@ def run(
     output: OutputOption = None,
     window: Annotated[int | None, typer.Option(min=1, help="The mean of each window of this many bases.")] = None,
     regions: Annotated[Path | None, typer.Option(help="The mean of each region of this BED file.")] = None,
-    contig: Annotated[list[str] | None, typer.Option(help="Only this contig. May be repeated.")] = None,
+    contig: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Only this contig; repeatable.")] = None,
     summary: Annotated[Path | None, typer.Option(help="Also write a table with a row for each contig here.")] = None,
     summary_only: Annotated[bool, typer.Option("--summary-only", help="Write that table in place of a track.")] = False,
     thresholds: Annotated[
@@ -35,7 +35,7 @@ def run(
     device: DeviceOption = Device.auto,
     threads: ThreadsOption = None,
 ) -> None:
-    """Depth of each base, window or region, as bedGraph; bigWig for -o X.bw, bgzipped and indexed for -o X.gz."""
+    """Depth of each base, window or region, as bedGraph. -o X.bw gives bigWig, and -o X.gz an indexed file."""
     from gpukit.device._choice import require_gpu
     from gpukit.formats._bigwig import is_bigwig_name
     from gpukit.reads._coverage import Request, write_coverage

@@ -2,7 +2,7 @@
 
 
 def run() -> None:
-    """Say which processors gpukit can use, and what to install if a GPU is present but unusable."""
+    """Say which processors gpukit can use. If a GPU is present but unusable, say what to install."""
     from gpukit.device._cache import cache_folder
     from gpukit.device._choice import describe_gpus, gpu_problem
     from gpukit.device._threads import thread_count

@@ -37,7 +37,7 @@ def run(
     threads: ThreadsOption = None,
     output: OutputOption = None,
 ) -> None:
-    """Fold RNA: the structure of least free energy of each record, in RNAfold's format."""
+    """Fold RNA. Writes each record's structure of least free energy, in RNAfold's format."""
     from gpukit.formats._atomic import open_output
     from gpukit.formats._fasta import read_fasta
     from gpukit.rna._models import Options

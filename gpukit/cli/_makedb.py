@@ -16,7 +16,7 @@ def run(
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The same as DATABASE.")] = None,
     threads: ThreadsOption = None,
 ) -> None:
-    """Pack a FASTA file into one file that `gpukit search` maps into memory, for any scoring."""
+    """Pack a FASTA file for `gpukit search`. The result is one file, for any scoring."""
     from gpukit.align import Database
 
     if not (path := database or output) or (database and output) or str(path) == "-":

@@ -10,10 +10,14 @@ def check_paths(inputs: Iterable[Path | None], *outputs: Path | None) -> None:
     sources = list(filter(None, inputs))
     if sources.count(Path("-")) > 1:
         raise InputError("Only one file can be standard input.")
+    if outputs.count(Path("-")) > 1:
+        raise InputError("Only one file can be standard output. Name a file for the other.")
     named = [output for output in outputs if output and output != Path("-")]
     for output in named:
         if not output.parent.is_dir():
             raise InputError(f"{output}: cannot be written, since its folder does not exist.")
+        if output.is_dir():
+            raise InputError(f"{output}: is a folder. Name a file for the output.")
         if output.is_file() and any(path.is_file() and path.samefile(output) for path in sources):
             raise InputError(f"{output}: is an input, which the output would replace. Name another file.")
     if len({output.resolve() for output in named}) < len(named):

@@ -44,7 +44,9 @@ VramBaseline = Annotated[
 ]
 Inputs = Annotated[
     list[str] | None,
-    typer.Option("--input", help="Where to look for input: x11, logind or terminals. Repeat it.", show_default="all"),
+    typer.Option(
+        "--input", metavar="SOURCE", help="x11, logind or terminals to watch; repeatable.", show_default="all"
+    ),
 ]
 
 
@@ -145,7 +147,7 @@ def resume() -> None:
 
 @app.command()
 def start() -> None:
-    """Start this machine's part of the pool again, as after a reboot without systemd."""
+    """Start this machine's part of the pool again. A reboot without systemd calls for it."""
     nodes = _nodes()
     from gpukit.pool import _desktop, _manager
 
@@ -159,7 +161,7 @@ def start() -> None:
 def leave(
     manager: Annotated[bool, typer.Option("--manager", help="Dissolve the pool that this machine manages.")] = False,
 ) -> None:
-    """Stop this desktop's part in the pool, and delete its files and cache."""
+    """Stop this desktop's part in the pool. Its files and cache are deleted."""
     node = _controlled("manager" if manager else "desktop")
     from gpukit.pool import _daemons
 
@@ -169,7 +171,7 @@ def leave(
 
 @app.command()
 def status() -> None:
-    """On a desktop, its state and settings. On the manager, all desktops by rank, and the queue."""
+    """Show a desktop's state and settings. On the manager, show all desktops by rank, and the queue."""
     nodes = _nodes()
     from gpukit.pool import _desktop, _stats
     from gpukit.pool._client import Client
@@ -182,7 +184,7 @@ def status() -> None:
 def stats(
     days: Annotated[float, typer.Option(callback=_number, min=0, max=10_000, help="How far back to count work.")] = 30,
 ) -> None:
-    """On the manager: the desktops' hardware, their idle periods, and work harvested and lost."""
+    """On the manager, sum up the pool. Gives hardware, idle periods, and work harvested and lost."""
     node = _existing("manager")
     from gpukit.pool import _stats
     from gpukit.pool._client import Client

@@ -7,32 +7,24 @@ import typer
 if TYPE_CHECKING:
     from gpukit.align import Scoring
 
-_PANEL = "Scoring"
-
 MatrixOption = Annotated[
     str | None,
-    typer.Option(help="Name of a matrix, or a file.", show_default="BLOSUM62 for protein", rich_help_panel=_PANEL),
+    typer.Option(help="Name of a matrix, or a file.", show_default="BLOSUM62 for protein"),
 ]
-MatchOption = Annotated[
-    float | None, typer.Option(help="Score of equal nucleotides.", show_default="2", rich_help_panel=_PANEL)
-]
+MatchOption = Annotated[float | None, typer.Option(help="Score of equal nucleotides.", show_default="2")]
 MismatchOption = Annotated[
     float | None,
-    typer.Option(help="Score of unequal nucleotides; negative.", show_default="-3", rich_help_panel=_PANEL),
+    typer.Option(help="Score of unequal nucleotides; negative.", show_default="-3"),
 ]
 GapOpenOption = Annotated[
     float | None,
     typer.Option(
-        help="A gap of length k costs gap-open + k * gap-extend.",
-        show_default="11 for protein, 5 for nucleotides",
-        rich_help_panel=_PANEL,
+        help="A gap of length k costs gap-open + k * gap-extend.", show_default="11 for protein, 5 for nucleotides"
     ),
 ]
 GapExtendOption = Annotated[
     float | None,
-    typer.Option(
-        help="Cost of each position of a gap.", show_default="1 for protein, 2 for nucleotides", rich_help_panel=_PANEL
-    ),
+    typer.Option(help="Cost of each position of a gap.", show_default="1 for protein, 2 for nucleotides"),
 ]
 
 

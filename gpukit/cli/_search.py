@@ -42,7 +42,7 @@ def run(
     threads: ThreadsOption = None,
     output: OutputOption = None,
 ) -> None:
-    """Find each query's best local alignments in a protein or nucleotide database, exactly."""
+    """Search a protein or nucleotide database. Each query gets its best local alignments, exactly."""
     check_paths([queries, database], output)
     if device == Device.gpu:
         wake_driver()

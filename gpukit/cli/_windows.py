@@ -20,6 +20,7 @@ def run(
     stat: Annotated[
         list[str] | None,
         typer.Option(
+            metavar="NAMES",
             help="Any of sum, mean, var, std, min, max, median, mode, quantile:Q, above:THRESHOLD and histogram, "
             "with commas between.",
             show_default="mean",

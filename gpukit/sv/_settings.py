@@ -1,9 +1,12 @@
 """What a user can set about variant calling."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from gpukit._errors import InputError
-from gpukit.formats._reference import Reference
+
+if TYPE_CHECKING:  # `gpukit --help` shows these defaults, and must not wait for NumPy
+    from gpukit.formats._reference import Reference
 
 SIGNALS = ("span", "ratio")
 MAX_PLOIDY = 16
@@ -37,7 +40,7 @@ class Settings:
         _require(0 < self.ratio_p_value < 1, "ratio_p_value", self.ratio_p_value, "between 0 and 1")
         _require(0 < self.ratio_log2 <= 10, "ratio_log2", self.ratio_log2, "above 0 and at most 10")
 
-    def check_contigs(self, reference: Reference) -> None:
+    def check_contigs(self, reference: "Reference") -> None:
         for what, names in (("circular", self.circular), ("given a ploidy", self.contig_ploidy)):
             for name in names:
                 if name not in reference.index_of:
