@@ -6,13 +6,12 @@ processes save at once. Every workflow job is a new process, often beside others
 
 import functools
 import hashlib
-import importlib.util
 import pickle
 import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
@@ -40,21 +39,6 @@ def jit(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """A small helper of `jit` functions, which LLVM inlines into each caller."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", no_cpython_wrapper=True)(function))
-
-
-def import_generated(source: str) -> ModuleType:
-    """Import generated Python source, so that its `jit` functions are cached like any others."""
-    name = f"gpukit_generated_{hashlib.sha256(source.encode()).hexdigest()[:32]}"
-    if name not in sys.modules:
-        path = cache_folder("generated") / f"{name}.py"
-        if not path.exists():
-            store(path, source.encode())
-        spec = importlib.util.spec_from_file_location(name, path)
-        assert spec and spec.loader
-        module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-        sys.modules[name] = module
-    return sys.modules[name]
 
 
 @functools.cache

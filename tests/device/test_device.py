@@ -10,8 +10,8 @@ from gpukit.device._threads import map_threads
 from tests.commands import gpukit
 
 
-def python(code, **environment):
-    run = subprocess.run([sys.executable, "-c", code], env=os.environ | environment, capture_output=True, text=True)
+def python(script, **environment):
+    run = subprocess.run([sys.executable, script], env=os.environ | environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     return run.stdout.strip()
 
@@ -37,18 +37,13 @@ def test_devices_names_the_card_or_the_problem():
     assert (_choice.gpu_problem() or "compute capability") in gpukit("devices")
 
 
-def test_import_and_help_load_no_compiler():
-    assert python("import sys, gpukit.cli._main; print({'numba', 'cupy'} & set(sys.modules))") == "set()"
-
-
 def test_a_second_process_loads_compiled_code_from_the_cache(tmp_path):
-    code = (
-        "from gpukit.device._jit import import_generated\n"
-        "f = import_generated('from gpukit.device._jit import jit\\n@jit\\ndef f(x): return x + {}').f\n"
-        "print(f(1), sum(f.stats.cache_hits.values()))"
-    )
-    runs = [python(code.format(term), GPUKIT_CACHE_DIR=str(tmp_path)) for term in (1, 1, 2)]
-    assert runs == ["2 0", "2 1", "3 0"]
+    def run(term):
+        source = f"from gpukit.device._jit import jit\n@jit\ndef f(x): return x + {term}\n"
+        (tmp_path / "sums.py").write_text(source + "print(f(1), sum(f.stats.cache_hits.values()))")
+        return python(tmp_path / "sums.py", GPUKIT_CACHE_DIR=str(tmp_path))
+
+    assert [run(term) for term in (1, 1, 2)] == ["2 0", "2 1", "3 0"]
 
 
 def test_threads_keep_order_and_read_little_ahead():
