@@ -15,17 +15,22 @@ from gpukit.device._choice import require_gpu
 from gpukit.formats._atomic import DRAFT_PREFIX
 from gpukit.formats._store import load, save
 from gpukit.pipeline._config import resolve_config
+from gpukit.pipeline._config_text import read_written, with_text
 from gpukit.pipeline._plan import Plan, make_plan
 from gpukit.pipeline._resources import RuleResources
 from gpukit.pipeline._template import check_copy
 
 
-def open_run(workflow: Any, config: dict[str, Any]) -> "Run":
+def open_run(workflow: Any, config_file: str) -> "Run":
     """The first call of every copy of the Snakefile, however old: its module, name and arguments must never change."""
     with _plain_errors():
         if workflow.is_main_process:
             check_copy(Path(str(workflow.current_basedir)).parent)
-        config.update(resolve_config(config))
+        # Read here first, as Snakemake names neither the file nor the line of a mistake.
+        written = read_written([Path(config_file).resolve(), *workflow.overwrite_configfiles])
+        workflow.configfile(config_file)
+        config = workflow.config
+        config.update(resolve_config(with_text(config, written, workflow.config_settings.config_args or ())))
         return Run(workflow, config)
 
 
