@@ -54,6 +54,7 @@ def make_plan(config: Mapping[str, Any], example_folder: Path) -> Plan:
             raise InputError(f"{config['samples']}: {sample.name!r} names one of gpukit's outputs. Rename the sample.")
         for lane in sample.lanes:
             check_lane(Path(lane.fq1), Path(lane.fq2) if lane.fq2 else None)
+    _check_no_input_is_replaced(config, samples)
     if any(sample.lanes for sample in samples):
         check_mapper(config["mapper"])
     annotation = config["annotation"] and str(_existing(config["annotation"], "annotation"))
@@ -85,6 +86,15 @@ def _plan(
     by_name = {sample.name: sample for sample in samples}
     shards, suffix = shard_count(sum(lengths.values())), index_suffix(max(lengths.values()))
     return Plan(is_example, reference, annotation, by_name, shards, suffix)
+
+
+def _check_no_input_is_replaced(config: Mapping[str, Any], samples: list[Sample]) -> None:
+    """Snakemake deletes a job's outputs before it starts, and knows a file only by how its path is spelt."""
+    out = Path(config["outdir"]).resolve()
+    outputs = {out / "_work/reference.fa", *((out / sample.name).resolve() / "alignments.bam" for sample in samples)}
+    for path in (config["reference"], *(path for sample in samples for path in sample.alignments)):
+        if Path(path).resolve() in outputs:
+            raise InputError(f"{path}: is an input, which this run would replace. Move it, or set another 'outdir'.")
 
 
 def _check_search(search: Mapping[str, Any]) -> None:
