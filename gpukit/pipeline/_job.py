@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import signal
 import sys
 import time
 from collections.abc import Iterator
@@ -63,6 +64,9 @@ def run_job(snakemake: Any) -> Iterator[Job]:
     except (GpukitError, OSError) as error:
         log.error("error: %s", error)
         sys.exit(1)
+    except KeyboardInterrupt:
+        log.error("interrupted; run the same command again to resume")
+        sys.exit(128 + signal.SIGINT)
     except Exception:
         log.exception("error: this is a fault in gpukit; please report it with this log")
         sys.exit(1)

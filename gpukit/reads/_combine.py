@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from gpukit._errors import InputError
 from gpukit.device._threads import thread_count
-from gpukit.formats._atomic import atomic_path
+from gpukit.formats._atomic import DRAFT_PREFIX, atomic_path
 from gpukit.formats._contigs import Contigs
 from gpukit.reads._alignments import open_alignments
 from gpukit.reads._decode import read_header
@@ -77,7 +77,7 @@ def _combine(
     with (
         atomic_path(output) as draft,
         atomic_path(Path(f"{output}.csi")) as index,
-        tempfile.TemporaryDirectory(prefix=".merge-", dir=draft.parent) as scratch,
+        tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft.parent) as scratch,
         contextlib.ExitStack() as stack,
     ):
         inputs, lines = [_Input(path, number) for number, path in enumerate(paths)], dict[str, str]()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gpukit._errors import GpukitError, InputError
 from gpukit.device._threads import thread_count
-from gpukit.formats._atomic import atomic_path
+from gpukit.formats._atomic import DRAFT_PREFIX, atomic_path
 from gpukit.reads._chunks import is_paired
 from gpukit.reads._header import ReadGroup
 from gpukit.reads._samtools import samtools
@@ -55,7 +55,7 @@ def map_chunk(
     if not read_group.name.isprintable() or "\\" in read_group.name:
         raise InputError(f"A read group cannot be named {read_group.name!r}. Use no backslash, tab or line end.")
     paired, count, prefix, chunk = is_paired(chunk), thread_count(threads), index.resolve() / mapper, chunk.resolve()
-    with atomic_path(bam) as draft, tempfile.TemporaryDirectory(prefix=".map-", dir=draft.parent) as scratch:
+    with atomic_path(bam) as draft, tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=draft.parent) as scratch:
         unsorted = Path(scratch, "unsorted")
         common = ["-t", count, "-K", _BATCH_BASES, "-R", read_group.line.replace("\t", "\\t"), "-o", unsorted]
         if mapper == "pybwa":

@@ -76,7 +76,8 @@ def _load(prefix: Path, read_group: ReadGroup) -> tuple[Any, pysam.AlignmentHead
 def _start_worker(log: Path) -> None:
     with log.open("ab") as file:
         os.dup2(file.fileno(), 2)  # bwa reports on each batch at any verbosity
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

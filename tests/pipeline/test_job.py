@@ -1,0 +1,30 @@
+import signal
+import subprocess
+import sys
+
+SCRIPT = """
+import signal
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+from gpukit.formats._atomic import open_output
+from gpukit.pipeline._job import run_job
+
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job would ignore it
+unused = dict.fromkeys(["input", "output", "params", "wildcards", "threads", "resources"], {})
+snakemake = SimpleNamespace(rule="fold", log=["log"], config={"device": "cpu"}, **unused)
+with run_job(snakemake), open_output(Path("table")):
+    print(flush=True)
+    time.sleep(60)
+"""
+
+
+def test_ctrl_c_ends_a_job_without_a_traceback_or_an_output(tmp_path):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", SCRIPT], cwd=tmp_path, text=True, **pipes) as job:
+        job.stdout.readline()
+        job.send_signal(signal.SIGINT)
+        assert job.stderr.read() == "gpukit [fold] interrupted; run the same command again to resume\n"
+    assert job.returncode == 130
+    assert list(tmp_path.iterdir()) == [tmp_path / "log"]
