@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -61,8 +62,8 @@ def test_a_killed_cohort_with_awkward_names_resumes(tmp_path):
     (data / "sheet.csv").write_text("\r\n".join([*rows, ";;;", "1e3;;;no reads.bam", "NA;;;no reads.bam"]), "utf-8-sig")
     given = sorted(data.iterdir())
     lab, names = new_lab(tmp_path / "lab"), ["007", "7", "1e3", "NA"]
-    config = {"reference": data / "my genome.fa", "samples": data / "sheet.csv", "outdir": "my results"}
-    results = lab / "my results"
+    config = {"reference": data / "my genome.fa", "samples": data / "sheet.csv", "outdir": "results #2"}
+    results = lab / "results #2"
 
     kill_once(lab, results / "_logs/samples/007/map_chunk.1.000000.log", **config)
     kill_once(lab, results / "_logs/samples/007/survey.log", **config)
@@ -70,7 +71,7 @@ def test_a_killed_cohort_with_awkward_names_resumes(tmp_path):
     snakemake(lab, **config)
 
     assert (results / "007/alignments.bam").stat().st_mtime_ns == mapped_at
-    assert not list(results.rglob(".draft-*"))
+    assert [path for path in results.rglob(".*") if path.name != ".snakemake_timestamp"] == []
     assert sorted(data.iterdir()) == given
     with pysam.VariantFile(results / "cohort.vcf.gz") as cohort:
         assert list(cohort.header.samples) == names
@@ -87,6 +88,16 @@ def test_a_killed_cohort_with_awkward_names_resumes(tmp_path):
     assert passing_records(results / "NA/variants.vcf.gz") == []
     called = gpukit("call", results / "007/alignments.bam", "--reference", data / "my genome.fa").splitlines()
     assert [line for line in called if not line.startswith("#")] == record_lines(results / "007/variants.vcf.gz")
+
+    # The chunks are deleted by now, which hides changes from Snakemake.
+    def mapped_again(**changes):
+        plan = snakemake(lab, "--dry-run", **config | changes)
+        return set(re.findall(r"rule merge_alignments:.*?wildcards: sample=(\S+)", plan, re.DOTALL))
+
+    assert "Nothing to be done" in snakemake(lab, "--dry-run", device="cpu", **config)
+    assert mapped_again(mark_duplicates=False) == set(names)
+    (data / "more.csv").write_text((data / "sheet.csv").read_text() + "\n7;r 2.fq;;")
+    assert mapped_again(samples=data / "more.csv") == {"7"}
 
 
 def test_the_search_target_equals_the_command(tmp_path):
@@ -145,6 +156,11 @@ def test_bad_input_stops_the_run_and_names_the_cause(fault, tmp_path):
     (data / "sheet.csv").write_text(f"sample,fq1,fq2,bam\nstrain,{row}\n")
     message = refusal(new_lab(tmp_path / "lab"), reference=data / "my genome.fa", samples=data / "sheet.csv")
     assert [words for words in expected if words not in message] == []
+
+
+def test_a_config_that_is_no_yaml_is_refused_with_its_line(tmp_path):
+    (new_lab(tmp_path) / "config/config.yaml").write_text("ploidy: 1\n\treference: genome.fa\n")
+    assert "config.yaml: is not YAML at line 2" in refusal(tmp_path)
 
 
 def test_a_search_without_settings_is_refused(tmp_path):

@@ -124,7 +124,7 @@ def test_every_rule_on_the_way_to_a_report_is_a_stage():
     rules = "".join(
         (SHIPPED / f"workflow/rules/{name}.smk").read_text() for name in ("mapping", "variants", "structures")
     )
-    assert set(re.findall(r"^\s*(?:rule|checkpoint) (\w+):", rules, re.MULTILINE)) == set(STAGES)
+    assert set(re.findall(r'"../scripts/(\w+).py"', rules)) == set(STAGES)
 
 
 def test_a_junction_gives_one_primer_sequence_whichever_end_sees_it(tmp_path):

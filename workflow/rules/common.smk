@@ -50,6 +50,15 @@ def lane_reads(wildcards):
     return {"fq1": lane.fq1, "fq2": lane.fq2 or []}
 
 
+def sample_files(wildcards):
+    sample = PLAN.samples[wildcards.sample]
+    return [*(file for lane in sample.lanes for file in (lane.fq1, lane.fq2) if file), *sample.alignments]
+
+
+def noted_sources(wildcards):
+    return expand(rules.note_sources.output.mark, **wildcards) if PLAN.samples[wildcards.sample].lanes else []
+
+
 def sample_alignments(wildcards):
     sample = PLAN.samples[wildcards.sample]
     folders, mapped = [], []

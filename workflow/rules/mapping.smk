@@ -65,9 +65,24 @@ rule map_chunk:
         "../scripts/map_chunk.py"
 
 
+# Once the chunks are deleted, Snakemake sees no change in a rule that waits for them. It does see one in this rule.
+rule note_sources:
+    input:
+        files=sample_files,
+        reference=PLAN.reference,
+    output:
+        mark=touch(SAMPLE_WORK / "sources"),
+    params:
+        lanes=lambda wildcards: [(lane.fq1, lane.fq2) for lane in PLAN.samples[wildcards.sample].lanes],
+        mapper=config["mapper"],
+        mark_duplicates=config["mark_duplicates"],
+    localrule: True
+
+
 rule merge_alignments:
     input:
         unpack(sample_alignments),
+        sources=noted_sources,
         # A CRAM's checksums cover the ambiguity codes that the prepared reference has lost.
         reference=PLAN.reference,
     output:

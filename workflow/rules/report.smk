@@ -1,5 +1,5 @@
 # The reports read the other jobs' logs, so they are made where Snakemake itself runs.
-SHOWN_CONFIG = {key: value for key, value in config.items() if key not in ("pool", "search")}
+SHOWN_CONFIG = {key: value for key, value in config.items() if key not in ("device", "pool", "search")}
 SHOWN_CONFIG.update(reference=PLAN.reference, annotation=PLAN.annotation)
 
 
