@@ -56,6 +56,7 @@ def read_genes(path: Path, reference: Reference) -> Genes:
         log.warning("%s Those genes are left out.", problem)
     rows: dict[int, list[tuple[int, int, str]]] = defaultdict(list)
     known = [(reference.index_of[f.contig], f) for f in features if f.contig in reference.index_of]
+    known = [(contig, part) for contig, feature in known for part in _on_contig(feature, contig, path, reference)]
     for contig, feature in known:
         if feature.is_gene:
             rows[contig].append(feature[1:4])
@@ -64,6 +65,19 @@ def read_genes(path: Path, reference: Reference) -> Genes:
         if not feature.is_gene and not genes.overlapping(contig, *[(feature.start + feature.end) // 2] * 2):
             rows[contig].append(feature[1:4])
     return Genes(rows)
+
+
+def _on_contig(feature: _Feature, contig: int, path: Path, reference: Reference) -> Iterator[_Feature]:
+    """GFF3 writes a gene across the origin of a circle with an end past the contig's."""
+    length = int(reference.lengths[contig])
+    if feature.start >= length:
+        raise InputError(
+            f"{path}: {feature.name!r} starts at {feature.contig}:{feature.start + 1:,}, but that contig has "
+            f"{length:,} bases in {reference.path}. Give the annotation of the same assembly."
+        )
+    yield feature
+    if feature.end > length:
+        yield feature._replace(start=0, end=feature.end - length)
 
 
 def _feature(contig: str, start: int, end: int, kind: str, attributes: dict[str, str]) -> Iterator[_Feature]:
