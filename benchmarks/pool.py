@@ -117,7 +117,7 @@ def useful_share(mean_idle_seconds: float, overhead: float, delay: float) -> flo
 
 
 def main() -> None:
-    with site() as folder, contextlib.redirect_stdout(io.StringIO()):  # the helpers print all that Snakemake says
+    with site() as folder, contextlib.redirect_stdout(io.StringIO()):  # a Workflow prints all that Snakemake says
         pool, desktop = Pool(folder), Desktop(folder, "ada")
         desktop.join(pool.invitation)
         pool.desktops.append(desktop)

@@ -157,7 +157,7 @@ def genome(options):
     for length in (len(values) // 4, len(values) // 2, len(values)):
         cupy.get_default_memory_pool().free_all_blocks()
         start = time.perf_counter()
-        means = rolling(values[:length], SIZE, device="gpu", device_memory=2 * 10**9)
+        means = rolling(values[:length], SIZE, device="gpu", max_memory=2 * 10**9)
         taken, held = time.perf_counter() - start, cupy.get_default_memory_pool().total_bytes()
         with ThreadPoolExecutor() as pool:
             equal = all(pool.map(partial(equals_cpu, values, means), range(0, len(means), 1 << 20)))

@@ -27,7 +27,7 @@ def piece_limits(budget: int, stride: int, layout: Layout, request: Request, dty
     if budget < (least := least_budget(layout, request, dtype)):
         raise InputError(
             f"Windows of {layout.size:,} values need {least:,} bytes on the GPU for these statistics, but only "
-            f"{budget:,} may be used. Raise device_memory, free the GPU's memory, or choose the device 'cpu'."
+            f"{budget:,} may be used. Raise max_memory, free the GPU's memory, or choose the device 'cpu'."
         )
     # What the overlap leaves is shared as the two kinds of array need it.
     room = budget - _OVERHEAD - per_value * layout.size - per_window

@@ -38,19 +38,15 @@ _NULL = np.uint64(0)
 _thread_state = threading.local()
 
 
-def run_resident(values: Array, layout: Layout, request: Request, device_memory: int | None) -> dict[Statistic, Array]:
+def run_resident(values: Array, layout: Layout, request: Request, max_memory: int | None) -> dict[Statistic, Array]:
     with values.device:
         outputs = request.allocate(cupy, layout.count, values.dtype)
         if not layout.count:
             return outputs
-        if (
-            values.flags.c_contiguous
-            and device_memory is None
-            and not needs_working_memory(request, values.dtype, layout)
-        ):
+        if values.flags.c_contiguous and max_memory is None and not needs_working_memory(request, values.dtype, layout):
             compute(GpuBackend(), values, layout, request, outputs)
             return outputs
-        budget = device_memory or free_memory()
+        budget = max_memory or free_memory()
         for piece in layout.pieces(*piece_limits(budget, RESIDENT_STRIDE, layout, request, values.dtype)):
             parts = {statistic: output[piece.windows] for statistic, output in outputs.items()}
             compute(GpuBackend(), cupy.ascontiguousarray(values[piece.values]), piece.layout, request, parts)

@@ -35,7 +35,7 @@ def rolling(
     min_count: int | None = None,
     bins: ArrayLike | None = None,
     threads: int | None = None,
-    device_memory: int | None = None,
+    max_memory: int | None = None,
 ) -> Any:
     """A statistic of each window `values[k * step : k * step + size]`.
 
@@ -51,7 +51,7 @@ def rolling(
             a window gives NaN.
         bins: The edges of the histogram's bins.
         threads: CPU threads; by default all cores.
-        device_memory: The bytes of working memory to use on each GPU, at most.
+        max_memory: The bytes of working memory to use on each GPU, at most.
 
     Returns:
         An array of the same kind as `values`, with a row for each window; for a list, a dict of them by name.
@@ -60,7 +60,7 @@ def rolling(
         InputError: An argument is wrong, or a sum of 64-bit integers does not fit 64 bits.
         DeviceError: The GPU was asked for and cannot be used.
     """
-    job = _Job.checked(stat, bins, min_count, threads, device_memory)
+    job = _Job.checked(stat, bins, min_count, threads, max_memory)
     values = _checked_values(values)
     if offsets is None:
         layout = Layout.of_one(len(values), at_least_one("size", size), at_least_one("step", step), bool(clip))
@@ -90,14 +90,14 @@ def rolling_stream(
     min_count: int | None = None,
     bins: ArrayLike | None = None,
     threads: int | None = None,
-    device_memory: int | None = None,
+    max_memory: int | None = None,
 ) -> Iterator[tuple[Bounds, Any]]:
     """`rolling` over NumPy chunks of one type, cut anywhere, in memory that does not grow with their number.
 
     It yields the bounds and the results of the windows, in order, many at a time. Without `offsets`, the chunks are
     one sequence, whose length need not be known.
     """
-    job = _Job.checked(stat, bins, min_count, threads, device_memory)
+    job = _Job.checked(stat, bins, min_count, threads, max_memory)
     positions = np.array([0, _UNKNOWN_LENGTH]) if offsets is None else checked_offsets(offsets)
     layout = _layout(positions, size, step, clip)
     on_gpu = use_gpu(device, "windows", job.cpu_seconds(BATCH if offsets is None else int(positions[-1])))
@@ -128,7 +128,7 @@ class _Job:
     request: Request
     single: bool
     threads: int
-    device_memory: int | None
+    max_memory: int | None
 
     @classmethod
     def checked(
@@ -137,9 +137,9 @@ class _Job:
         bins: ArrayLike | None,
         min_count: int | None,
         threads: int | None,
-        device_memory: int | None,
+        max_memory: int | None,
     ) -> "_Job":
-        budget = None if device_memory is None else at_least_one("device_memory", device_memory)
+        budget = None if max_memory is None else at_least_one("max_memory", max_memory)
         return cls(Request.parse(stat, bins, min_count), isinstance(stat, str), thread_count(threads), budget)
 
     def cpu_seconds(self, length: int) -> float:
@@ -151,14 +151,14 @@ class _Job:
         if resident and on_gpu:
             from gpukit.windows._gpu import run_resident
 
-            outputs = run_resident(values, layout, self.request, self.device_memory)
+            outputs = run_resident(values, layout, self.request, self.max_memory)
         else:
             host = values.get() if resident else values
             outputs = self.request.allocate(np, layout.count, values.dtype)
             if on_gpu:
                 from gpukit.windows._transfer import run_streamed
 
-                run_streamed(host, layout, self.request, outputs, self.threads, self.device_memory)
+                run_streamed(host, layout, self.request, outputs, self.threads, self.max_memory)
             else:
                 from gpukit.windows._cpu import run_on_cpu
 

@@ -33,12 +33,12 @@ def run_streamed(
     request: Request,
     outputs: Mapping[Statistic, Array],
     threads: int,
-    device_memory: int | None,
+    max_memory: int | None,
 ) -> None:
     if not layout.count:
         return
     cards = [worker.card for worker in gpu_workers()]  # a card that is named twice counts as two halves
-    budget = min((device_memory or w.submit(free_memory).result()) // cards.count(w.card) for w in gpu_workers())
+    budget = min((max_memory or w.submit(free_memory).result()) // cards.count(w.card) for w in gpu_workers())
     stride = LONG_STRIDE if needs_working_memory(request, values.dtype, layout) else STRIDE
     stride = max(stride - layout.size, stride // 2)  # CuPy rounds pinned buffers up to a power of two
     lanes = min(max(threads // len(cards), 2), MOST_LANES, -(-len(values) // stride))

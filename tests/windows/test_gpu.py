@@ -63,7 +63,7 @@ def test_streaming_in_small_pieces(gpu, monkeypatch, cards, dtype):
         values[5000:5100] = np.nan
     options = {"offsets": [0, 70, 9000, 12_000], "clip": True, "bins": BINS}
     expected = rolling(values, 100, 7, EVERY, "cpu", **options)
-    assert as_bytes(rolling(values, 100, 7, EVERY, gpu, device_memory=1 << 20, **options)) == as_bytes(expected)
+    assert as_bytes(rolling(values, 100, 7, EVERY, gpu, max_memory=1 << 20, **options)) == as_bytes(expected)
 
 
 @pytest.mark.parametrize("stat", ["std", "median", "quantile:0.3", "mode", "histogram"])
@@ -83,11 +83,11 @@ def test_the_budget_holds(gpu, stat, dtype):
     resident, bins, budget = cupy.asarray(values), BINS if stat == "histogram" else None, 8 << 20
     before = cupy.get_default_memory_pool().used_bytes()
     with Peak() as peak:
-        result = rolling(resident, 200, 1, stat, gpu, bins=bins, min_count=1, device_memory=budget)
+        result = rolling(resident, 200, 1, stat, gpu, bins=bins, min_count=1, max_memory=budget)
     assert result.nbytes <= peak.most - before <= result.nbytes + budget
     assert result.get().tobytes() == rolling(values, 200, 1, stat, "cpu", bins=bins, min_count=1).tobytes()
 
 
 def test_a_budget_too_small_for_one_window(gpu):
-    with pytest.raises(InputError, match="Raise device_memory"):
-        rolling(depths(100_000), 50_000, device=gpu, device_memory=100_000)
+    with pytest.raises(InputError, match="Raise max_memory"):
+        rolling(depths(100_000), 50_000, device=gpu, max_memory=100_000)
