@@ -14,6 +14,7 @@ from concurrent.futures.process import BrokenProcessPool
 from importlib.metadata import version
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -38,7 +39,8 @@ _RAREST_ORIENTATION = 0.05
 
 def build_index(fasta: Path, prefix: Path) -> None:
     set_bwa_verbosity(BwaVerbosity.WARNING)
-    BwaIndex.index(fasta, prefix=prefix)
+    # pybwa numbers its methods one off, so its AUTO takes twice as long as bwa's own choice, 0, for the same index.
+    BwaIndex.index(fasta, SimpleNamespace(value=0), prefix)
 
 
 def map_reads(chunk: Path, prefix: Path, target: Path, paired: bool, read_group: ReadGroup, threads: int) -> None:
