@@ -48,6 +48,8 @@ def run(
         min_allele_fraction=min_allele_fraction,
         min_mapq=min_mapq,
     )
+    if output and output.suffix.lower() == ".bcf":
+        raise typer.BadParameter("gpukit writes VCF. Name a .vcf or .vcf.gz file.", param_hint="--output")
     check_paths([alignments, control, reference, annotation], output or Path("-"), bedpe)
     from gpukit.sv._caller import STEPS, call_variants
 

@@ -145,6 +145,7 @@ def test_mistakes_are_named_and_leave_no_output(files, tmp_path):
         ([bam, "--contig-ploidy", "chr1"], "chrX=1"),
     ]:
         assert message in refusal("call", *arguments, "-r", reference, "-o", tmp_path / "out.vcf")
+    assert "writes VCF" in refusal("call", bam, "-r", reference, "-o", tmp_path / "out.bcf")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cut.bam", "other.bam"]
 
 
