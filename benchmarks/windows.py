@@ -185,9 +185,10 @@ def cpu(options):
                 partial(rolling, values, SIZE, 1, stat, "cpu", threads=1),
                 partial(getattr(bottleneck, f"move_{stat}"), values, SIZE),
             )
-            # In turns, since the cost of fresh memory drifts, and is half of the time for a mean.
+            # In turns, since the cost of fresh memory drifts, and is most of the time for a mean.
             turns = [
-                [seconds(work, 1, time.process_time) for work in both] for _ in range(2 if stat == "median" else 7)
+                [seconds(work, 1, time.process_time) for work in both]
+                for _ in range({"mean": 25, "median": 1}.get(stat, 3))
             ]
             ours, theirs = length / 1e6 / np.median(turns, axis=0)
             rows.append((name, stat, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}x"))

@@ -1,11 +1,14 @@
 """The CPU backend: it brings values into the few types that are compiled, and spreads pieces over threads."""
 
+import ctypes
+import mmap
+import sys
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from gpukit.device._threads import map_threads
+from gpukit.device._threads import map_threads, thread_count
 from gpukit.windows._compute import Array, compute, is_narrow
 from gpukit.windows._extremes import extreme
 from gpukit.windows._fixed_point import FixedPoint, overflow_error
@@ -20,6 +23,8 @@ from gpukit.windows._sums import bit_range, moments
 STRIDE = 1 << 19
 RANKED_STRIDE = 1 << 16
 
+_MADV_POPULATE_WRITE = 23  # Linux 5.14 and later; an older one refuses it, which does no harm
+_libc = ctypes.CDLL(None) if sys.platform == "linux" else None
 _NO_FLOATS, _NO_INTEGERS = np.empty(0), np.empty(0, np.int64)
 
 
@@ -28,13 +33,25 @@ def run_on_cpu(
 ) -> None:
     def run(piece: Piece) -> None:
         part = np.require(values[piece.values], values.dtype.newbyteorder("="), ["C", "A"])
-        compute(CpuBackend(), part, piece.layout, request, {key: out[piece.windows] for key, out in outputs.items()})
+        results = {key: _mapped_in(output[piece.windows]) for key, output in outputs.items()}
+        compute(CpuBackend(), part, piece.layout, request, results)
 
     lean = request.kinds.isdisjoint(set(RANKED).difference(QUANTILES) if is_narrow(values.dtype) else RANKED)
-    stride = max(STRIDE if lean else RANKED_STRIDE, 4 * layout.size)
+    # Longer pieces cost less Python, but each thread should get several.
+    lean_stride = min(max(len(values) // (4 * thread_count(threads)), STRIDE), 4 * STRIDE)
+    stride = max(lean_stride if lean else RANKED_STRIDE, 4 * layout.size)
     stride = min(stride, MAX_PIECE - layout.size)
     for _ in map_threads(run, layout.pieces(stride), 1 if len(values) <= stride else threads):
         pass
+
+
+def _mapped_in(output: Array) -> Array:
+    """A fault for each page of a new array takes longer than computing the means that fill it. One call maps all."""
+    if _libc and output.nbytes >= 1 << 20:
+        first = output.ctypes.data // mmap.PAGESIZE * mmap.PAGESIZE
+        length = output.ctypes.data + output.nbytes - first
+        _libc.madvise(ctypes.c_void_p(first), ctypes.c_size_t(length), _MADV_POPULATE_WRITE)
+    return output
 
 
 class CpuBackend:
