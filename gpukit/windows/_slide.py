@@ -35,6 +35,12 @@ class _Vectors:
         function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{LANES}f64")
         return self.builder.call(function, arguments)
 
+    def below(self, integers: Any, power: int) -> Any:
+        """Whether all lie from 0 to below this power of two."""
+        high = self.builder.and_(integers, integers.type([-power] * LANES))
+        bits = self.builder.bitcast(high, ir.IntType(integers.type.element.width * LANES))
+        return cgutils.is_null(self.builder, bits)
+
     def whole(self, numbers: Any) -> Any:
         """Below 2 ** 51 in size. AVX2 has no conversion to 64 bits, but floats near this offset are one apart."""
         offset, integers = _FLOATS([1.5 * 2**52] * LANES), ir.VectorType(ir.IntType(64), LANES)
@@ -86,12 +92,27 @@ def slide(context: Any, values: Any, span: Any, sums: Any, splitter: Any, second
                 return [high, builder.fsub(value, high)]
             return [value, builder.fmul(value, value)] if has_squares else [value]
 
+        def in_floats(at: Any) -> list[Any]:
+            pairs = zip(*(terms(builder.add(end, at)) for end in (right, left)), strict=True)
+            return [scanned(builder, builder.fsub(*pair), builder.fadd) for pair in pairs]
+
+        def in_integers(at: Any) -> list[Any]:
+            """Twice as many fit a register. Floats take over where the sums of eight differences might overflow."""
+            gained, lost = (builder.load(vectors.place(source, builder.add(end, at)), align=1) for end in (right, left))
+            result = cgutils.alloca_once(builder, _FLOATS)
+            with builder.if_else(vectors.below(builder.or_(gained, lost), 2**28), likely=True) as (small, large):
+                with small:
+                    changes = scanned(builder, builder.sub(gained, lost), builder.add)
+                    builder.store(builder.sitofp(changes, _FLOATS), result)
+                with large:
+                    builder.store(in_floats(at)[0], result)
+            return [builder.load(result)]
+
+        scan = in_integers if values.dtype == types.int32 and not splits and not has_squares else in_floats
         with cgutils.for_range_slice(builder, count.type(0), count, count.type(LANES)) as (at, _):
             running = []
-            for carry, gained, lost in zip(
-                carries, *(terms(builder.add(end, at)) for end in (right, left)), strict=False
-            ):
-                changes, before = scanned(builder, builder.fsub(gained, lost), builder.fadd), builder.load(carry)
+            for carry, changes in zip(carries, scan(at), strict=False):
+                before = builder.load(carry)
                 running.append(builder.fadd(before, changes))
                 builder.store(builder.fadd(before, last_in_all(builder, changes)), carry)
             total = builder.fadd(*running) if splits else running[0]

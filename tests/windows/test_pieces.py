@@ -89,3 +89,10 @@ def test_positions_past_32_bits():
     offsets = np.arange(6) * 600_000_100
     contig, start, end = window_bounds(offsets, 500_000_000, 500_000_000, clip=True)
     assert (contig[-1], start[-1], end[-1]) == (4, 500_000_000, 600_000_100)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_results_of_many_megabytes(threads):
+    values = np.random.default_rng(9).poisson(30, 3_000_000).astype(np.int32)
+    sums = np.concatenate([[0], values.cumsum()])
+    assert (rolling(values, 200, device="cpu", threads=threads) == (sums[200:] - sums[:-200]) / 200).all()

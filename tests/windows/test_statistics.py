@@ -95,6 +95,12 @@ def test_integers_at_the_edge_of_each_shortcut(device, bits):
     check(values, 63, 1, ["sum", "mean"], device)
 
 
+@pytest.mark.parametrize("top", [2**28 - 1, 2**28, 2**31 - 1, -1, -(2**31)])
+def test_steps_between_long_runs_do_not_overflow_32_bits(top):
+    values = np.repeat([0, top, 0, 7, top], 41).astype(np.int32)
+    check(values, 30, 1, ["sum", "mean"], "cpu")
+
+
 @pytest.mark.parametrize("spread", range(34, 44))
 def test_floats_at_the_edge_of_two_parts(device, spread):
     values = 1 - np.random.default_rng(spread).random(200) / 1000
