@@ -112,9 +112,10 @@ class Program:
         if math.isnan(threshold):
             raise InputError("The threshold must be a number, not NaN.")
         longest = high if max_size is None else min(high, _positive("max_size", max_size))
-        if max_size is not None and _positive("min_size", min_size) > max_size:
+        min_size = _positive("min_size", min_size)
+        if max_size is not None and min_size > max_size:
             raise InputError(f"min_size, {min_size}, is above max_size, {max_size}.")
-        sizes = max(low, _positive("min_size", min_size)), int(longest)
+        sizes = max(low, min_size), int(longest)
         with self._long_inputs(sequences) as texts:
             return self._scanner(device, threads).search(texts, threshold, sizes)
 

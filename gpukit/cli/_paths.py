@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gpukit._errors import InputError
+from gpukit.formats._atomic import refuse_folder
 
 
 def check_paths(inputs: Iterable[Path | None], *outputs: Path | None) -> None:
@@ -16,8 +17,7 @@ def check_paths(inputs: Iterable[Path | None], *outputs: Path | None) -> None:
     for output in named:
         if not output.parent.is_dir():
             raise InputError(f"{output}: cannot be written, since its folder does not exist.")
-        if output.is_dir():
-            raise InputError(f"{output}: is a folder. Name a file for the output.")
+        refuse_folder(output)
         if output.is_file() and any(path.is_file() and path.samefile(output) for path in sources):
             raise InputError(f"{output}: is an input, which the output would replace. Name another file.")
     if len({output.resolve() for output in named}) < len(named):

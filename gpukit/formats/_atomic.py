@@ -31,7 +31,7 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield draft
         if draft.is_file():
-            _refuse_folder(path)
+            refuse_folder(path)
         draft.replace(final)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
@@ -50,7 +50,7 @@ def open_output(path: Path | None) -> Iterator[IO[bytes]]:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
         return
-    _refuse_folder(path)  # now, rather than after the work
+    refuse_folder(path)  # now, rather than after the work
     with atomic_path(path) as draft, draft.open("wb") as file:
         if path.suffix == ".gz":
             # No name or time in the header, so that equal results are equal files.
@@ -70,6 +70,6 @@ def concatenate(parts: Iterable[Path], path: Path, header_lines: int = 0) -> Non
                 shutil.copyfileobj(table, file)
 
 
-def _refuse_folder(path: Path) -> None:
+def refuse_folder(path: Path) -> None:
     if path.is_dir():
         raise InputError(f"{path}: is a folder. Name a file for the output.")

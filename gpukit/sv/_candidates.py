@@ -45,7 +45,8 @@ def find_candidates(
     sites = find_sites(survey, genome, settings) + rescued_sites(rescued, genome)
     assembled = map_threads(Assembler(survey, genome).assemble, loci(sites, genome), threads)
     assemblies = [assembly for locus in assembled for assembly in locus]
-    if survey.library.read_length < SHORT_READ and (pool := _unmapped_pool(survey)):
+    pool = _unmapped_pool(survey) if survey.library.read_length < SHORT_READ else None
+    if pool:
         assemblies = [_lengthened(assembly, pool, survey.library.read_length // 2) for assembly in assemblies]
     size = _BATCH * _stride(genome)
 
@@ -53,10 +54,10 @@ def find_candidates(
         return list(_draft(assemblies[start : start + size], genome, survey.library, settings))
 
     drafts = [draft for batch in map_threads(draft_batch, range(0, len(assemblies), size), threads) for draft in batch]
+    if any(draft.junction.second is None for draft in drafts) and (pool := pool or _unmapped_pool(survey)):
+        drafts = list(_extend_open(drafts, pool))
     from_pairs = pair_junctions(survey, genome, settings)
-    return Candidates(
-        list(_extend_open(drafts, survey)), [*from_pairs, *junctions_in_repeats(survey, from_pairs, genome)]
-    )
+    return Candidates(drafts, [*from_pairs, *junctions_in_repeats(survey, from_pairs, genome)])
 
 
 def _draft(assemblies: list[Assembly], genome: Genome, library: Library, settings: Settings) -> Iterator[Draft]:
@@ -92,11 +93,10 @@ def _lengthened(assembly: Assembly, pool: Pool, more: int) -> Assembly:
     return assembly._replace(bases=bases, depth=depth)
 
 
-def _extend_open(drafts: list[Draft], survey: Survey) -> Iterator[Draft]:
+def _extend_open(drafts: list[Draft], pool: Pool) -> Iterator[Draft]:
     """Carry each assembly that ends in new sequence on through the unmapped reads."""
-    pool = _unmapped_pool(survey) if any(draft.junction.second is None for draft in drafts) else None
     for draft in drafts:
-        if pool and draft.junction.second is None and draft.junction.reads >= 2:
+        if draft.junction.second is None and draft.junction.reads >= 2:
             seed = draft.bases + draft.later
             longer = pool.grow(seed, LONGEST_ASSEMBLY).bases
             yield replace(draft, later=longer[len(draft.bases) :].rstrip(b"N"))
