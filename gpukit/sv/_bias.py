@@ -85,6 +85,13 @@ def _running_median(values: Floats, size: int) -> NDArray[np.float64]:
     return medians
 
 
+def _row_medians(values: Floats, counted: NDArray[np.bool_]) -> NDArray[np.float64]:
+    """`np.nanmedian` gives the same, many times more slowly."""
+    ordered, counts = np.sort(np.where(counted, values, np.nan)), counted.sum(axis=1, keepdims=True)
+    medians: NDArray[np.float64] = np.take_along_axis(ordered, (counts - [1, 0]) // 2, axis=1).mean(axis=1)
+    return medians
+
+
 def _gc_curve(depth: NDArray[Any], bases: NDArray[Any], level: float, read_length: int) -> NDArray[np.float32]:
     """Relative depth by GC percentage: a local line through the logarithms, which widens where reads are few."""
     reads, percent = bases * level / max(read_length, 1), np.arange(101)
@@ -105,7 +112,7 @@ def _gc_curve(depth: NDArray[Any], bases: NDArray[Any], level: float, read_lengt
     return np.exp(curve).clip(0.05, 5).astype(np.float32)
 
 
-def _tent(count: int, origin: float) -> NDArray[np.float64]:
+def _tent(count: int, origin: float | Floats) -> NDArray[np.float64]:
     """From 1/2 at the origin, a share of the way round a circle, straight down to -1/2 opposite it."""
     tent: NDArray[np.float64] = 2 * np.abs(((np.arange(count) + 0.5) / count - origin) % 1 - 0.5) - 0.5
     return tent
@@ -115,17 +122,20 @@ def _replication_slope(ratio: Floats) -> tuple[float, float]:
     """The origin, and the logarithm of its depth over the terminus's; 0 unless there clearly is a slope."""
     if len(ratio) < 2 * _SLOPE_POINTS:
         return 0.0, 0.0
-    parts = [part[part > 0] for part in np.array_split(ratio, _SLOPE_POINTS)]
-    known = np.array([len(part) > 0 for part in parts])
+    parts = np.full((_SLOPE_POINTS, -(-len(ratio) // _SLOPE_POINTS)), np.nan)
+    for row, part in zip(parts, np.array_split(ratio, _SLOPE_POINTS), strict=True):
+        row[: len(part)] = part
+    known = (parts > 0).any(axis=1)
     if known.mean() < 0.5:
         return 0.0, 0.0
-    logs = np.log([np.median(part) for part in parts if len(part)])
+    logs = np.log(_row_medians(parts, parts > 0)[known])
     origins = np.arange(_SLOPE_POINTS) / _SLOPE_POINTS
-    tents = np.array([_tent(_SLOPE_POINTS, origin)[known] for origin in origins])
+    tents = _tent(_SLOPE_POINTS, origins[:, None]).compress(known, axis=1)
     # Differences over short distances see a steady slope everywhere, but the step of a gain or a loss only once.
     lag = len(logs) // 12
     rises, runs = logs - np.roll(logs, lag), tents - np.roll(tents, lag, axis=1)
-    steepness = np.array([np.median(rises[steep] / run[steep]) for run in runs for steep in [np.abs(run) > 0.08]])
+    steep = np.abs(runs) > 0.08
+    steepness = _row_medians(rises / np.where(steep, runs, 1), steep)
     residuals = logs - steepness[:, None] * tents
     spread = np.abs(residuals - np.median(residuals, axis=1, keepdims=True)).mean(axis=1)
     best = int(np.where(steepness > 0, spread, np.inf).argmin())
