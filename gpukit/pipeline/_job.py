@@ -14,6 +14,7 @@ from gpukit._errors import GpukitError
 from gpukit._process import own_process
 from gpukit.pipeline._cards import lease
 from gpukit.pipeline._config import variant_settings
+from gpukit.pipeline._logs import RULE_FOR_PIECES, keep_logs_of_pieces
 from gpukit.sv._settings import Settings
 
 log = logging.getLogger("gpukit")
@@ -61,6 +62,8 @@ def run_job(snakemake: Any) -> Iterator[Job]:
                 snakemake.threads,
                 snakemake.config["device"],
             )
+        if snakemake.rule in RULE_FOR_PIECES:
+            keep_logs_of_pieces(Path(snakemake.log[0]), Path(snakemake.output.folder))
     except (GpukitError, OSError) as error:
         log.error("error: %s", error)
         sys.exit(1)

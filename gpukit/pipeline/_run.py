@@ -16,6 +16,7 @@ from gpukit.formats._atomic import DRAFT_PREFIX
 from gpukit.formats._store import load, save
 from gpukit.pipeline._config import resolve_config
 from gpukit.pipeline._config_text import read_written, with_text
+from gpukit.pipeline._logs import keep_logs_of_plan
 from gpukit.pipeline._plan import Plan, make_plan
 from gpukit.pipeline._resources import RuleResources
 from gpukit.pipeline._template import check_copy
@@ -56,6 +57,7 @@ class Run:
             self.work.mkdir(parents=True, exist_ok=True)
             self._lock()
             self._remove_drafts()
+            keep_logs_of_plan(self.logs, self.plan)
             save(self.plan, self.plan_file)
 
     def finish(self) -> None:

@@ -65,14 +65,23 @@ def test_a_killed_cohort_with_awkward_names_resumes(tmp_path):
     config = {"reference": data / "my genome.fa", "samples": data / "sheet.csv", "outdir": "results #2"}
     results = lab / "results #2"
 
-    kill_once(lab, results / "_logs/samples/007/map_chunk.1.000000.log", **config)
-    kill_once(lab, results / "_logs/samples/007/survey.log", **config)
+    logs = results / "_logs/samples/007"
+    logs.mkdir(parents=True)
+    of_a_larger_run = ["split_lane.2", "map_chunk.2.000000", "map_chunk.0.000001", "verify.1", "fold.000001"]
+    for name in of_a_larger_run:
+        (logs / f"{name}.log").write_text("finished in 9.00 s\n")
+
+    kill_once(lab, logs / "map_chunk.1.000000.log", **config)
+    kill_once(lab, logs / "survey.log", **config)
     mapped_at = (results / "007/alignments.bam").stat().st_mtime_ns
     snakemake(lab, **config)
 
     assert (results / "007/alignments.bam").stat().st_mtime_ns == mapped_at
     assert [path for path in results.rglob(".*") if path.name != ".snakemake_timestamp"] == []
     assert sorted(data.iterdir()) == given
+    logged = {path.stem for path in logs.iterdir()}
+    assert logged.isdisjoint(of_a_larger_run)
+    assert logged >= {"split_lane.1", "map_chunk.0.000000", "verify.0", "fold.000000"}
     with pysam.VariantFile(results / "cohort.vcf.gz") as cohort:
         assert list(cohort.header.samples) == names
     for name in names:
