@@ -47,4 +47,6 @@ def open_text(path: Path) -> Iterator[IO[str]]:
         try:
             yield io.TextIOWrapper(file, encoding="utf-8-sig")
         except UnicodeDecodeError as error:
-            raise InputError(f"{path}: is not UTF-8 text. Save it as plain text, or CSV, in UTF-8.") from error
+            raise InputError(
+                f"{path}: is not UTF-8 text. If it is the file that you meant, save it as plain text, or CSV, in UTF-8."
+            ) from error
