@@ -14,8 +14,10 @@ CONTIG_AT, START_AT, NAME_LENGTH_AT, MAPQ_AT, CIGAR_COUNT_AT, FLAG_AT = 4, 8, 12
 LENGTH_AT, MATE_CONTIG_AT, MATE_START_AT, TEMPLATE_LENGTH_AT, NAME_AT = 20, 24, 28, 32, 36
 
 # Sets of CIGAR operations, one bit for each of MIDNSHP=X.
-ALIGNED, ON_REFERENCE = 0b110000001, 0b110001101
+ALIGNED, ON_REFERENCE, _ON_READ = 0b110000001, 0b110001101, 0b110010011
 INSERTION, DELETION, SOFT_CLIP, HARD_CLIP = 1, 2, 4, 5
+
+SAME_BASE = ord("=")  # in a read, stands for the reference's base; `samtools calmd -e` writes it
 
 _MIX = -0x61C8864680B583EB  # 2^64 over the golden ratio
 _CG, _NM = (int.from_bytes(tag, "little") for tag in (b"CG", b"NM"))
@@ -123,6 +125,31 @@ def read_columns(
         wide[0, row] = cigar
         wide[1, row] = name_hash ^ (name_hash >> 32 & 0xFFFFFFFF)
     return -1
+
+
+@jit
+def spell_same_bases(
+    data: Bytes,
+    cigars: Offsets,
+    counts: NDArray[np.int32],
+    starts: Offsets,
+    contig_ends: Offsets,
+    reference: Bytes,
+    bases: Bytes,
+    borders: Offsets,
+) -> None:
+    """Replace each aligned SAME_BASE in `bases`. `starts` and `contig_ends` are offsets into `reference`."""
+    for row in range(len(cigars)):
+        at, place = borders[row], starts[row]
+        for operation in range(counts[row] if place >= 0 else 0):
+            code = load_uint32(data, cigars[row] + 4 * operation)
+            kind, size = code & 15, code >> 4
+            if ALIGNED >> kind & 1:
+                for step in range(min(size, borders[row + 1] - at, contig_ends[row] - place)):
+                    if bases[at + step] == SAME_BASE:
+                        bases[at + step] = reference[place + step]
+            at += size * (_ON_READ >> kind & 1)
+            place += size * (ON_REFERENCE >> kind & 1)
 
 
 @jit

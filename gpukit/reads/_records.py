@@ -9,16 +9,18 @@ from gpukit.reads._layout import (
     CIGAR_COUNT_AT,
     NAME_AT,
     NAME_LENGTH_AT,
+    SAME_BASE,
     find_text_tags,
     gather,
     read_columns,
     read_details,
+    spell_same_bases,
 )
 
 Column = NDArray[np.int32]
 Rows = NDArray[np.intp] | NDArray[np.bool_] | slice
 
-_LETTERS = np.frombuffer(b"NACNGNNNTNNNNNNN", np.uint8)
+_LETTERS = np.frombuffer(b"=ACNGNNNTNNNNNNN", np.uint8)
 _LETTER_PAIRS = np.stack([_LETTERS.repeat(16), np.tile(_LETTERS, 16)], axis=1).view(np.uint16).ravel()
 
 
@@ -79,11 +81,21 @@ class Records:
         return Details._make(columns)
 
     def sequences(self, rows: Rows) -> Ragged:
-        """ASCII on the reference's strand, in which all but A, C, G and T is N."""
+        """ASCII on the reference's strand, in which all but A, C, G, T and `=` is N."""
         lengths = self.length[rows]
         packed, borders = slices(self.data, self._sequence_at(rows), (lengths + 1) // 2)
         letters = _LETTER_PAIRS[packed].view(np.uint8)
         return Ragged(np.delete(letters, 2 * borders[1:][lengths % 2 == 1] - 1), _borders(lengths))
+
+    def spelled_sequences(self, rows: Rows, reference: NDArray[np.uint8], spans: NDArray[np.int64]) -> Ragged:
+        """With the reference's base for each `=`. `spans` holds the offset and the length of each row's contig."""
+        sequences = self.sequences(rows)
+        if (sequences.values == SAME_BASE).any():
+            starts, ends = spans[:, 0] + self.start[rows], spans.sum(axis=1)
+            cigars = self.cigar_at[rows], self.cigar_count[rows]
+            spell_same_bases(self.data, *cigars, starts, ends, reference, *sequences)
+            sequences.values[sequences.values == SAME_BASE] = ord("N")  # outside the alignment it names no base
+        return sequences
 
     def qualities(self, rows: Rows) -> Ragged:
         """Phred values; 255 where the file has none."""

@@ -184,7 +184,8 @@ class _Collector:
         rows, at = breaks.touched(offsets + records.start[counted] - MARGIN, offsets + records.end[counted] + MARGIN)
         tried = self._is_tried(records.name_hash[counted[rows]], breaks.junction[at])
         used, rows = np.unique(counted[rows[tried]], return_inverse=True)
-        reads, bases = read_rows(records, details := records.details(), used, self._survey.library, spans)
+        details = records.details()
+        reads, bases = read_rows(records, details, used, self._survey.library, self._genome.reference.bases, spans)
         at = at[tried]
         # A read from the other side of a target-site duplication starts a little before the break.
         least = min(_TARGET_SITE, self._survey.library.read_length // 4) - MARGIN

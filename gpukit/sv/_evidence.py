@@ -90,20 +90,20 @@ def is_discordant(records: Records, library: Library) -> NDArray[np.bool_]:
     return discordant
 
 
-def select_evidence(records: Records, library: Library, spans: Int64s) -> tuple[Reads, Bases]:
+def select_evidence(records: Records, library: Library, reference: Bases, spans: Int64s) -> tuple[Reads, Bases]:
     """`spans` holds the offset and the length of each of the header's contigs, and last (-1, 0) for no contig."""
     details = records.details()
     clipped = np.maximum(details.left_clip + details.left_hard, details.right_clip + details.right_hard) >= MIN_CLIP
     other = (np.abs(details.gap) >= MIN_GAP) | (details.edit_distance >= MIN_EDITS) | is_discordant(records, library)
     other |= records.flag & (UNMAPPED | MATE_UNMAPPED) != 0
     rows = np.flatnonzero(is_usable(records) & (clipped | other))
-    reads, sequences = read_rows(records, details, rows, library, spans)
+    reads, sequences = read_rows(records, details, rows, library, reference, spans)
     kept = np.flatnonzero(other[rows] | (np.maximum(reads.left_clip, reads.right_clip) >= MIN_CLIP))
     return Reads._make(column[kept] for column in reads), sequences.take(kept).bases
 
 
 def read_rows(
-    records: Records, details: Details, rows: Int64s, library: Library, spans: Int64s
+    records: Records, details: Details, rows: Int64s, library: Library, reference: Bases, spans: Int64s
 ) -> tuple[Reads, Packed]:
     """The given records, with adapters and bases of poor quality turned to N."""
     flag, start, end = records.flag[rows], records.start[rows], records.end[rows]
@@ -116,7 +116,7 @@ def read_rows(
     facing = (flag & (PAIRED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED) & (reverse != (flag & MATE_REVERSE != 0))
     through = mapped & facing & (offset == mate_offset) & (size != 0) & (np.abs(size) <= end - start + 3)
 
-    sequences = Packed(*records.sequences(rows))
+    sequences = Packed(*records.spelled_sequences(rows, reference, spans[records.contig[rows]]))
     clips = np.stack([details.left_clip[rows], details.right_clip[rows]], axis=1)
     _mask(*sequences, records.qualities(rows).values, mapped, reverse, through, _ADAPTER_TABLE, clips)
     split = flag & SUPPLEMENTARY != 0

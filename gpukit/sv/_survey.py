@@ -88,7 +88,7 @@ class _Tally:
         self, reference: Reference, contigs: NDArray[np.int32], library: Library, settings: Settings, files: list[Any]
     ) -> None:
         self._contigs, self._library, self._min_mapq = contigs, library, settings.min_mapq
-        self._spans = contig_spans(contigs, reference)
+        self._bases, self._spans = reference.bases, contig_spans(contigs, reference)
         self._bins = Bins(reference.lengths)
         self._fine = Bins(reference.lengths, math.gcd(BIN, settings.window_size, settings.window_step))
         *self._files, depth_file = files
@@ -135,7 +135,7 @@ class _Tally:
 
     def _chunks(self, alignments: Alignments, depth: Depth) -> Iterator[Chunk]:
         def select(records: Records) -> tuple[Records, Found, tuple[Reads, Bases]]:
-            return records, depth.find(records), select_evidence(records, self._library, self._spans)
+            return records, depth.find(records), select_evidence(records, self._library, self._bases, self._spans)
 
         for records, found, (reads, bases) in alignments.scan(select):
             for file, column, kind in zip(self._files, (*reads, bases), (*_COLUMN_TYPES, np.uint8), strict=True):

@@ -80,6 +80,16 @@ def map_reads(folder, reference, files, name="sample"):
     return work / "alignments.bam"
 
 
+def rewritten(bam, change):
+    """`change` gives the records that take the place of each."""
+    path = bam.with_name(f"{change.__name__}.bam")
+    with pysam.AlignmentFile(bam) as source, pysam.AlignmentFile(path, "wb", template=source) as target:
+        for read in source:
+            for record in change(read):
+                target.write(record)
+    return path
+
+
 def placed_reads(path, lengths, starts, length=100):
     """A BAM of single reads without bases, from each contig's sorted starts: for tests of depth alone."""
     header = {"SQ": [{"SN": name, "LN": size} for name, size in lengths.items()]}

@@ -9,6 +9,7 @@ from tests.sv.simulate import (
     check_alleles,
     mutated,
     reverse,
+    rewritten,
     sequence_reads,
     without_homology,
     write_fasta,
@@ -234,6 +235,20 @@ def test_a_lost_unit_of_a_tandem_repeat_shows_in_fragment_lengths(tmp_path):
     assert "INFERRED" in calls.passed[0].info
 
 
+def test_fragments_that_are_placed_by_guess_show_no_lost_unit(tmp_path):
+    left, unit, right = bases(9, 15_000) + "A", "T" + bases(10, 108) + "C", "G" + bases(11, 15_000)
+    reference = write_fasta(tmp_path / "reference.fa", {"one": left + 2 * unit + right})
+
+    def unsure(read):
+        read.mapping_quality = 60 * (abs(read.reference_start - len(left)) > 600)
+        yield read
+
+    bam = sequence_reads(tmp_path, reference, [(left + unit + right, 40)])
+    calls = Called(rewritten(bam, unsure), reference)
+    assert calls.passed == []
+    assert [line for line in calls.lines if "INFERRED" in line.info]
+
+
 def test_a_deletion_between_long_repeats_takes_one_of_them(tmp_path):
     left, repeat, right = bases(12, 15_000) + "A", bases(13, 1_500), "G" + bases(14, 15_000)
     calls = call(
@@ -267,6 +282,16 @@ def test_circles(tmp_path):
         ("plasmid", 1_501, "]plasmid:7000]T", "deletion_across_the_origin"),
         ("plasmid", 7_000, "A[plasmid:1501[", "deletion_across_the_origin"),
     ]
+
+
+def test_a_plasmid_that_joins_the_chromosome(tmp_path):
+    one, plasmid = without_homology(bases(41, 20_000), 9_000), bases(42, 6_000)
+    plasmid = plasmid[:1_998] + "GGTT" + plasmid[2_002:]
+    joined = one[:9_000] + plasmid[2_000:] + plasmid[:2_000] + one[9_000:]
+    calls = call(tmp_path, {"one": one, "plasmid": plasmid}, [(joined, 30)], circular=("plasmid",), ploidy=1)
+    ends = [("one", 9_000), ("one", 9_001), ("plasmid", 2_000), ("plasmid", 2_001)]
+    assert [(line.contig, line.position) for line in calls.passed] == ends
+    assert {line.info["EVENTTYPE"] for line in calls.passed} == {"integration_of_a_circle"}
 
 
 def test_events_at_the_origin_of_a_circle(tmp_path):

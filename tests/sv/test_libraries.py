@@ -1,9 +1,10 @@
 """One deletion, in reads of every kind and share."""
 
-import pysam
+import pysam.samtools
 import pytest
 
-from tests.sv.simulate import Called, bases, call, reverse, sequence_reads, without_homology, write_fasta
+from gpukit.sv import _describe
+from tests.sv.simulate import Called, bases, call, reverse, rewritten, sequence_reads, without_homology, write_fasta
 
 ONE = without_homology(bases(1, 30_000), 10_000, 12_000)
 DELETED = ONE[:10_000] + ONE[12_000:]
@@ -51,17 +52,7 @@ def test_a_minor_allele_at_great_depth(tmp_path):
     assert float(mixed.passed[0].sample["AF"]) == pytest.approx(0.03, abs=0.01)
 
 
-def rewritten(bam, change):
-    """`change` gives the records that take the place of each."""
-    path = bam.with_name(f"{change.__name__}.bam")
-    with pysam.AlignmentFile(bam) as source, pysam.AlignmentFile(path, "wb", template=source) as target:
-        for read in source:
-            for record in change(read):
-                target.write(record)
-    return path
-
-
-def test_the_habits_of_other_mappers(tmp_path):
+def test_the_habits_of_other_mappers(tmp_path, monkeypatch):
     reference = write_fasta(tmp_path / "reference.fa", {"scaffold_1": ONE})
     bam = sequence_reads(tmp_path, reference, [(DELETED[:24_000], 15), (ONE, 15)], paired=False)
 
@@ -80,6 +71,32 @@ def test_the_habits_of_other_mappers(tmp_path):
         assert calls.places[:1] == DELETION
         assert calls.passed[0].info["SVCLAIM"] == "DJ"
         assert "IMPRECISE" not in calls.passed[0].info
+        assert calls.summary.quality.warnings == []
+
+    monkeypatch.setattr(_describe, "SMALL_GENOME", len(ONE) - 1)
+    assert Called(bam, reference).summary.quality.warnings == []
+    (warning,) = Called(rewritten(bam, never_clips), reference).summary.quality.warnings
+    assert "bowtie2 --local" in warning
+
+
+def test_bases_written_as_equal_signs(tmp_path):
+    reference = write_fasta(tmp_path / "reference.fa", {"short": bases(2, 99), "scaffold_1": ONE})
+    gapped = DELETED[:9_960] + DELETED[9_963:10_030] + "GA" + DELETED[10_030:]
+    bam, signs = sequence_reads(tmp_path, reference, [(gapped, 15), (ONE, 15)]), tmp_path / "signs.bam"
+    signs.write_bytes(pysam.samtools.calmd("-e", "-b", str(bam), str(reference)))
+    assert "=" * 100 in pysam.samtools.view(str(signs))
+    spelled = Called(bam, reference)
+    assert spelled.places == DELETION
+    assert Called(signs, reference).lines == spelled.lines
+
+
+@pytest.mark.parametrize(("pairs", "places"), [(1, []), (2, DELETION)])
+def test_one_split_read_needs_two_pairs(tmp_path, pairs, places):
+    fragments = [DELETED[start : start + 300] for start in (9_950, 9_840, 9_870)[: 1 + pairs]]
+    molecules = [(ONE, 8), *((fragment, 200 / 300) for fragment in fragments)]
+    calls = call(tmp_path, {"scaffold_1": ONE}, molecules, {"fragment": 340}, min_allele_fraction=0.01)
+    assert calls.places == places
+    assert [(line.sample["SR"], line.sample["PR"]) for line in calls.passed] == [("1", "2")] * len(places)
 
 
 def test_unmarked_copies_of_one_chimera_make_no_call(tmp_path):
