@@ -11,6 +11,8 @@ RULE_FOR_PIECES = {"split_lane": "map_chunk", "cut_folding": "fold"}
 
 
 def keep_logs_of_plan(logs: Path, plan: "Plan") -> None:
+    if not any(sample.lanes for sample in plan.samples.values()):
+        (logs / "build_index.log").unlink(missing_ok=True)
     for name, sample in plan.samples.items():
         _keep_first(logs / "samples" / name, ["split_lane", "map_chunk"], len(sample.lanes))
         _keep_first(logs / "samples" / name, ["verify", "genotype"], plan.shards)

@@ -1,5 +1,6 @@
 """What a run will do, settled and checked before its first job."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ _TAKEN_NAMES = {
     "cohort.vcf.gz.tbi",
     "cohort.vcf.gz.csi",
 }
+_PLACEHOLDER = re.compile(r"\{\s*\w+\s*(,.*)?\}|<[a-z][a-z0-9_]*>")  # Snakemake's wildcards and path variables
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Plan:
 def make_plan(config: Mapping[str, Any], example_folder: Path) -> Plan:
     settings = variant_settings(config)
     _check_search(config["search"])
+    for key in ("outdir", "reference", "annotation"):
+        _check_is_literal(config[key] or "", f"Config: {key!r}")
     if config["samples"] is None:
         return _example_plan(config, example_folder)
     if config["reference"] is None:
@@ -52,6 +56,9 @@ def make_plan(config: Mapping[str, Any], example_folder: Path) -> Plan:
     for sample in samples:
         if sample.name in _TAKEN_NAMES:
             raise InputError(f"{config['samples']}: {sample.name!r} names one of gpukit's outputs. Rename the sample.")
+        reads = [file for lane in sample.lanes for file in (lane.fq1, lane.fq2) if file]
+        for text in (sample.name, *reads, *sample.alignments):
+            _check_is_literal(text, config["samples"])
         for lane in sample.lanes:
             check_lane(Path(lane.fq1), Path(lane.fq2) if lane.fq2 else None)
     _check_no_input_is_replaced(config, samples)
@@ -103,6 +110,12 @@ def _check_search(search: Mapping[str, Any]) -> None:
             if not search[key]:
                 raise InputError(f"Config: 'search' needs both 'queries' and 'database', and {key!r} is not set.")
             _existing(search[key], f"search.{key}")
+            _check_is_literal(search[key], f"Config: 'search.{key}'")
+
+
+def _check_is_literal(text: str, where: str) -> None:
+    if found := _PLACEHOLDER.search(text):
+        raise InputError(f"{where}: Snakemake takes the {found[0]} in {text!r} for a placeholder. Rename it.")
 
 
 def _existing(text: str, key: str) -> Path:

@@ -1,8 +1,11 @@
+import re
+
 import pysam
 import pytest
 
 from gpukit import InputError
 from gpukit.pipeline._config import resolve_config
+from gpukit.pipeline._logs import keep_logs_of_plan
 from gpukit.pipeline._plan import make_plan
 
 
@@ -18,3 +21,45 @@ def test_an_earlier_result_is_no_input_to_a_run_that_would_replace_it(tmp_path, 
     with pytest.raises(InputError, match="bam: is an input, which this run would replace"):
         make_plan(config, tmp_path)
     assert list(make_plan(config | {"outdir": "again"}, tmp_path).samples) == ["a"]
+
+
+def write_inputs(folder):
+    folder.mkdir(exist_ok=True)
+    (folder / "genome.fa").write_text(">one\nACGT\n")
+    (folder / "reads.fq").write_text("@r\nACGT\n+\nIIII\n")
+    pysam.AlignmentFile(folder / "reads.bam", "wb", header={"SQ": [{"SN": "one", "LN": 4}]}).close()
+
+
+def plan_of(folder, row, **settings):
+    (folder / "sheet.tsv").write_text(f"sample\tfq1\tbam\n{row}\n")
+    return make_plan(resolve_config({"reference": "genome.fa", "samples": "sheet.tsv", **settings}), folder)
+
+
+@pytest.mark.parametrize(
+    ("row", "settings", "placeholder"),
+    [
+        ("clone<results>\treads.fq\t", {}, "<results>"),
+        ("a\t{run}/reads.fq\t", {}, "{run}"),
+        ("a\t\t<v2>/reads.bam", {}, "<v2>"),
+        ("a\treads.fq\t", {"reference": "{run}/genome.fa"}, "{run}"),
+        ("a\treads.fq\t", {"annotation": "<v2>/genome.fa"}, "<v2>"),
+        ("a\treads.fq\t", {"outdir": "<v2>"}, "<v2>"),
+        ("a\treads.fq\t", {"search": {"queries": "genome.fa", "database": "<v2>/genome.fa"}}, "<v2>"),
+    ],
+)
+def test_text_that_snakemake_would_expand_is_refused(tmp_path, monkeypatch, row, settings, placeholder):
+    monkeypatch.chdir(tmp_path)
+    for name in (".", "{run}", "<v2>", "{run 2}"):
+        write_inputs(tmp_path / name)
+    with pytest.raises(InputError, match=f"takes the {re.escape(placeholder)} in .* for a placeholder"):
+        plan_of(tmp_path, row, **settings)
+    assert list(plan_of(tmp_path, "clone<B>\t{run 2}/reads.fq\t").samples) == ["clone<B>"]
+
+
+@pytest.mark.parametrize(("row", "kept"), [("a\treads.fq\t", True), ("a\t\treads.bam", False)])
+def test_the_log_of_the_index_stays_while_there_are_reads_to_map(tmp_path, monkeypatch, row, kept):
+    monkeypatch.chdir(tmp_path)
+    write_inputs(tmp_path)
+    (tmp_path / "build_index.log").touch()
+    keep_logs_of_plan(tmp_path, plan_of(tmp_path, row))
+    assert (tmp_path / "build_index.log").exists() == kept
