@@ -6,7 +6,7 @@
     python benchmarks/variants.py speed FOLDER
 
 FOLDER keeps the data sets between runs. GPUKIT_TEST_DATA names the folder with the real reads, the simulator and the
-scorer. Needs bwa, minimap2, samtools and bcftools, and Debian's ragout-examples for the genomes.
+scorer. Needs bwa, minimap2, samtools, bcftools and GNU time, and Debian's ragout-examples for the genomes.
 """
 
 import argparse
@@ -16,7 +16,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import numpy as np
@@ -64,18 +63,15 @@ def call(caller, folder, options=()):
         "dysgu": ["dysgu", "run", "-p", "1", "-x", "--clean", "ref.fa", "dysgu_tmp", "reads.bam"],
     }[caller] + ["--device", "cpu"] * (caller == "gpukit")
     environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    # Started from here, a program would count this process's peak memory as its own.
+    usage = vcf.with_suffix(".usage")
+    command = ["time", "--quiet", "--format", "%e %U %S %M", "--output", usage, *command]
     with vcf.open("w") as output, vcf.with_suffix(".log").open("w") as log:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=log, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
+        status = subprocess.call(command, cwd=folder, stdout=output, stderr=log, env=environment)
     if status and caller == "gpukit":
         sys.exit(vcf.with_suffix(".log").read_text())
-    return (
-        None if status else vcf,
-        time.perf_counter() - started,
-        usage.ru_utime + usage.ru_stime,
-        usage.ru_maxrss / 1024,
-    )
+    wall, user, system, peak_kb = map(float, usage.read_text().split())
+    return None if status else vcf, wall, user + system, peak_kb / 1024
 
 
 def score(folder, vcf):
