@@ -87,11 +87,13 @@ class Records:
         letters = _LETTER_PAIRS[packed].view(np.uint8)
         return Ragged(np.delete(letters, 2 * borders[1:][lengths % 2 == 1] - 1), _borders(lengths))
 
-    def spelled_sequences(self, rows: Rows, reference: NDArray[np.uint8], spans: NDArray[np.int64]) -> Ragged:
-        """With the reference's base for each `=`. `spans` holds the offset and the length of each row's contig."""
+    def spelled_sequences(
+        self, rows: Rows, reference: NDArray[np.uint8], offsets: NDArray[np.int64], lengths: NDArray[np.int64]
+    ) -> Ragged:
+        """With the reference's base for each `=`. `offsets` and `lengths` are those of each row's contig."""
         sequences = self.sequences(rows)
         if (sequences.values == SAME_BASE).any():
-            starts, ends = spans[:, 0] + self.start[rows], spans.sum(axis=1)
+            starts, ends = offsets + self.start[rows], offsets + lengths
             cigars = self.cigar_at[rows], self.cigar_count[rows]
             spell_same_bases(self.data, *cigars, starts, ends, reference, *sequences)
             sequences.values[sequences.values == SAME_BASE] = ord("N")  # outside the alignment it names no base

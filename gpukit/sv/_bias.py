@@ -125,10 +125,11 @@ def _replication_slope(ratio: Floats) -> tuple[float, float]:
     parts = np.full((_SLOPE_POINTS, -(-len(ratio) // _SLOPE_POINTS)), np.nan)
     for row, part in zip(parts, np.array_split(ratio, _SLOPE_POINTS), strict=True):
         row[: len(part)] = part
-    known = (parts > 0).any(axis=1)
+    covered = parts > 0
+    known = covered.any(axis=1)
     if known.mean() < 0.5:
         return 0.0, 0.0
-    logs = np.log(_row_medians(parts, parts > 0)[known])
+    logs = np.log(_row_medians(parts, covered)[known])
     origins = np.arange(_SLOPE_POINTS) / _SLOPE_POINTS
     tents = _tent(_SLOPE_POINTS, origins[:, None]).compress(known, axis=1)
     # Differences over short distances see a steady slope everywhere, but the step of a gain or a loss only once.

@@ -116,7 +116,7 @@ def read_rows(
     facing = (flag & (PAIRED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED) & (reverse != (flag & MATE_REVERSE != 0))
     through = mapped & facing & (offset == mate_offset) & (size != 0) & (np.abs(size) <= end - start + 3)
 
-    sequences = Packed(*records.spelled_sequences(rows, reference, spans[records.contig[rows]]))
+    sequences = Packed(*records.spelled_sequences(rows, reference, offset, contig_length))
     clips = np.stack([details.left_clip[rows], details.right_clip[rows]], axis=1)
     _mask(*sequences, records.qualities(rows).values, mapped, reverse, through, _ADAPTER_TABLE, clips)
     split = flag & SUPPLEMENTARY != 0
