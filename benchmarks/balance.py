@@ -80,7 +80,7 @@ def main() -> None:
             make.write_reads(fastq, make.deflated_reads(cells, depth * len(dna) / 2 / CELLS, library, pool))
             command = [sys.executable, "-m", "gpukit", "map", fasta, *fastq, "-o", bam, "--threads", given.threads]
             subprocess.run(list(map(str, command)), check=True)
-        return Scan(bam, genome, settings, given.threads)
+        return Scan(bam, genome, settings, "cpu", given.threads)
 
     normal = sequenced("normal", 0, 30, 1)
     print("purity\tcontrol\tfound\tploidy\tfound\tright, %\tcontamination\twarnings\tCPU s")

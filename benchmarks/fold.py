@@ -77,6 +77,10 @@ def pair_probabilities(genome, device, threads, count, label):
     report(f"pair_probabilities, {count:,} x 120 nt, {label}", times, figure)
 
 
+def probabilities(genome):
+    pair_probabilities(genome, "gpu", None, 50_000, "GPU")
+
+
 def cpu(genome):
     batches(genome, "cpu", 1, 2000, "one core")
     pair_probabilities(genome, "cpu", 1, 500, "one core")
@@ -151,7 +155,7 @@ def accuracy(paths):
         print(f"| {name} | {size:.2f} | {genes} | {found} | {named} | {others} |", flush=True)
 
 
-PARTS = {part.__name__: part for part in (cpu, batch, scan, pknots, trna, long)}
+PARTS = {part.__name__: part for part in (cpu, batch, probabilities, scan, pknots, trna, long)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)

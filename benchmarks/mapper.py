@@ -1,6 +1,6 @@
 """The mapper's speed: the index, the kernels alone, and the whole command, beside bwa mem if that is asked for.
 
-    python benchmarks/mapper.py REFERENCE FQ1 FQ2 --folder WORK --steps index kernels caps command
+    python benchmarks/mapper.py REFERENCE FQ1 FQ2 --folder WORK --device gpu --steps index kernels caps command
 
 `kernels` maps the first reads with them already on the device, and leaves the alignments there. `caps` maps them again
 with every limit ten times as high, and counts the places that change. `bwa` needs bwa on the PATH.

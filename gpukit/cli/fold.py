@@ -73,7 +73,6 @@ def run(
     output: OutputOption = None,
 ) -> None:
     """Fold RNA. Writes each record's structure of least free energy, in RNAfold's format."""
-    from gpukit.device.choice import keep_on_cpu
     from gpukit.formats.files.atomic import open_output
     from gpukit.rna._batch import Guided
     from gpukit.rna._text.guides import parse_method, read_reactivities
@@ -81,8 +80,6 @@ def run(
 
     check_paths([fasta, parameters, shape], output or Path("-"), pairs)
     probabilities = probabilities or mea or bool(pairs or plots)
-    if probabilities:
-        keep_on_cpu(device.value, "Folding with -p, --mea or --pairs")
     folder = _plot_folder(plots, output) if probabilities and not no_plots else None
     options = Guided(temperature=temperature, dangles=dangles, lonely_pairs=lonely_pairs, parameters=parameters)
     records = read_records(fasta, model.value, max_length, constrained)

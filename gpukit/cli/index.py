@@ -16,7 +16,7 @@ def run(
     device: DeviceOption = Device.auto,
     threads: ThreadsOption = None,
 ) -> None:
-    """Index a reference for `gpukit map`. The result is one file, for any read length. It runs on the CPU only."""
+    """Index a reference for `gpukit map`. The result is one file, for any device and any read length."""
     if str(output) == "-":
         raise InputError("An index must be a file. Name one, as in `gpukit index genome.fa -o genome.index`.")
     check_paths([reference], output)

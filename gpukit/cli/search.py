@@ -1,6 +1,7 @@
 """`gpukit search`."""
 
 import math
+import os
 import re
 from enum import StrEnum
 from pathlib import Path
@@ -64,6 +65,7 @@ def run(
     DNA against proteins, or proteins against DNA, is a translated search, as with blastx or tblastn.
     """
     check_paths([queries, database], output)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy would start a thread for each core, and none is used
     if device == Device.gpu or (device == Device.auto and _is_large(queries, database, threads)):
         wake_driver()
 

@@ -10,7 +10,6 @@ from pathlib import Path
 from gpukit._errors import DeviceError, InputError
 
 DEVICES = ("auto", "cpu", "gpu")
-CPU_ONLY = "cpu only"  # as a device: the task has no GPU path in use
 OLDEST_CAPABILITY = 75
 _NVIDIA_PCI_VENDOR = "0x10de"
 
@@ -23,9 +22,6 @@ log = logging.getLogger(__name__)
 
 def use_gpu(device: str, task: str, cpu_seconds: float) -> bool:
     """Settle `device` for one task and log the choice. `cpu_seconds` is a rough wall time for the CPU path."""
-    if device == CPU_ONLY:
-        log.info("%s: on the CPU (it runs on the CPU only)", task)
-        return False
     if device not in DEVICES:
         raise InputError(f"Unknown device {device!r}. Choose from: {', '.join(DEVICES)}.")
     reason = "as asked"
@@ -42,13 +38,6 @@ def use_gpu(device: str, task: str, cpu_seconds: float) -> bool:
     if device == "gpu":
         _log_cards()
     return device == "gpu"
-
-
-def keep_on_cpu(device: str, task: str) -> str:
-    """For a task whose kernels are not yet cleared for use on a card."""
-    if device == "gpu":
-        raise InputError(f"{task} runs on the CPU only. Choose the device 'cpu' or 'auto'.")
-    return CPU_ONLY if device == "auto" else device
 
 
 def require_gpu() -> None:

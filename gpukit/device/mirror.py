@@ -73,13 +73,18 @@ class Mirror:
                     transfers.to_host[self._label] += self._host.nbytes
         return self._host
 
-    def on_device(self) -> Any:
-        """The values as a CuPy array, to be read. A copy is queued on the current stream."""
+    def on_device(self, once: bool = False) -> Any:
+        """The values as a CuPy array, to be read. A copy is queued on the current stream.
+
+        It goes through pinned memory, unless it is made only `once`: pinning takes longer than one slow copy.
+        """
         if self._device is None:
             import cupy
 
             host = np.ascontiguousarray(self._host)
-            self._device = cupy.asarray(host)  # through pinned memory, unlike `set`
+            self._device = cupy.empty(host.shape, host.dtype) if once else cupy.asarray(host)
+            if once:
+                self._device.set(host, cupy.cuda.get_current_stream())
             with _lock:
                 for transfers in _watchers:
                     transfers.to_device[self._label] += host.nbytes

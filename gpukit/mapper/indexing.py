@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
-from gpukit.device.choice import keep_on_cpu, use_gpu
+from gpukit.device.choice import use_gpu
 from gpukit.device.threads import map_threads
 from gpukit.device.twin.launch import Array, Card, Processor
 from gpukit.device.workers import gpu_workers
@@ -27,7 +27,6 @@ _BASES_A_SECOND = 15e6  # on one core
 
 def build_index(reference: Path, device: str, threads: int, alt: Path | None = None) -> Index:
     """`alt` lists the ALT contigs; by default it is the reference's name with `.alt` added, if that exists."""
-    device = keep_on_cpu(device, "Indexing")
     packed = read_packed_reference(reference, threads)
     if packed.contigs.size > MAX_GENOME:
         raise InputError(f"{reference}: has more than {MAX_GENOME:,} bases, which is the most that can be indexed.")

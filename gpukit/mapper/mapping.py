@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
-from gpukit.device.choice import keep_on_cpu, use_gpu
+from gpukit.device.choice import use_gpu
 from gpukit.device.threads import map_threads
 from gpukit.device.twin.launch import Card, Processor
 from gpukit.device.workers import Worker, gpu_workers
@@ -45,7 +45,7 @@ class Mapper:
         self._threads, self._limits = threads, limits or Limits()
         self._workers: list[Worker] = []
         self._loaded: dict[int | None, LoadedIndex] = {}
-        if use_gpu(keep_on_cpu(device, "Mapping"), "mapping", bases / _BASES_A_SECOND / threads):
+        if use_gpu(device, "mapping", bases / _BASES_A_SECOND / threads):
             self._workers = gpu_workers(WORKERS_A_CARD)
             cards = {worker.card: worker for worker in self._workers}
             loading = {card: worker.submit(_load_on_card, index) for card, worker in cards.items()}

@@ -68,7 +68,7 @@ def _build_own_index(job: Job) -> None:
             Index.open(job.input.ready, job.threads).check_reference(job.input.reference, job.threads)
             (folder / INDEX_FILE).symlink_to(job.input.ready.resolve())
         else:
-            build_index(job.input.reference, "auto", job.threads).save(folder / INDEX_FILE, job.threads)
+            build_index(job.input.reference, job.device, job.threads).save(folder / INDEX_FILE, job.threads)
 
 
 @_job
@@ -83,7 +83,7 @@ def map_sample(job: Job) -> None:
     ]
     with _writing_alignments(job) as options:
         progress = Progress(step="mapping").advance
-        map_sample(index, lanes, job.output.bam, sample=sample, device="auto", progress=progress, **options)
+        map_sample(index, lanes, job.output.bam, sample=sample, device=job.device, progress=progress, **options)
 
 
 @_job
@@ -103,7 +103,7 @@ def map_chunk(job: Job) -> None:
 
         names = {"sample": sample, "read_group": f"{sample}.{lane}", "library": sample}
         index = Index.open(folder / INDEX_FILE, job.threads)
-        map_chunk(index, chunk, [job.input.head], bam, **names, device="auto", threads=job.threads)
+        map_chunk(index, chunk, [job.input.head], bam, **names, device=job.device, threads=job.threads)
     else:
         from gpukit.reads.mapping import mappers
 
@@ -338,6 +338,7 @@ def call_small_variants(job: Job) -> None:
         origin=vcf_origin(job.config, given.reference),
         calls=job.output.calls,
         vcf=job.output.vcf,
+        device=job.device,
         threads=job.threads,
     )
 
@@ -355,7 +356,7 @@ def genotype_small_sites(job: Job) -> None:
 
     given, settings = job.input, small_settings(job.params.settings)
     sample = stages.SampleFiles(job.wildcards.sample, settings, given.alignments, given.copy_number)
-    options = {"genotypes": job.output.genotypes, "threads": job.threads}
+    options = {"genotypes": job.output.genotypes, "device": job.device, "threads": job.threads}
     stages.genotype_sites(sample, given.calls, given.sites, given.cram_reference or given.reference, **options)
 
 

@@ -15,7 +15,7 @@ from gpukit.pipeline.plan import Plan
 
 _REPORT_SECONDS = 60
 # Relative times for one sample. A rule that gathers shards stands for them too: they are not known at the start.
-_MAPPING = 400
+_MAPPING = {True: 55, False: 400}  # with a GPU, and without
 _IMPORT, _FOLDING = 25, {True: 5, False: 50}
 _OTHER_WORK = {
     "survey": 2,
@@ -40,7 +40,7 @@ class RunProgress:
         def work(job: Any) -> float:
             sample = plan.samples[job.wildcards.sample]
             if job.name in ("map_sample", "merge_alignments"):
-                return _MAPPING if sample.lanes else _IMPORT
+                return _MAPPING[has_gpu and plan.mapper == "gpukit" and not sample.is_long] if sample.lanes else _IMPORT
             return _FOLDING[has_gpu] if job.name == "gather_structures" else _OTHER_WORK.get(job.name, 0)
 
         self._work = {job: work(job) * sizes[job.wildcards.sample] for job in jobs if job.wildcards.get("sample")}

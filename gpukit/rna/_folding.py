@@ -36,7 +36,7 @@ def fold(
 
 
 def fold_batch(batch: Batch, device: str, threads: int | None) -> list[Fold]:
-    best = program(batch.model).best(batch.inputs, device=batch.model.place(device), threads=threads)
+    best = program(batch.model).best(batch.inputs, device=device, threads=threads)
     batch.check_met(np.isinf(best.scores))
     fields = zip(best.structures, _in_kcal(best.scores, batch.model).tolist(), strict=True)
     # Calling Fold() and running the garbage collector would take longer than folding on a GPU does.
@@ -59,7 +59,7 @@ def energies(
 ) -> NDArray[np.float64]:
     """The least free energy of each sequence, in kcal/mol. It is quicker than `fold`."""
     batch = batch_of(sequences, model, options)
-    scores = program(batch.model).scores(batch.inputs, device=batch.model.place(device), threads=threads)
+    scores = program(batch.model).scores(batch.inputs, device=device, threads=threads)
     batch.check_met(np.isinf(scores))
     return _in_kcal(scores, batch.model)
 
@@ -88,9 +88,7 @@ def ensemble_energies(
 
 
 def ensemble_batch(batch: Batch, device: str, threads: int | None) -> NDArray[np.float64]:
-    logarithms = program(batch.model, "ensemble").scores(
-        batch.inputs, device=batch.model.place(device), threads=threads
-    )
+    logarithms = program(batch.model, "ensemble").scores(batch.inputs, device=device, threads=threads)
     batch.check_met(np.isinf(logarithms), "ensemble")
     return _in_kcal(0.0 - batch.model.thermal_energy * logarithms, batch.model)
 
@@ -107,7 +105,7 @@ def evaluate(
     """The free energy of each sequence in its structure, in kcal/mol. An impossible structure is an error."""
     batch = batch_of(sequences, model, options)
     structures = list(structures) if isinstance(structures, Iterator) else structures
-    scores = program(batch.model).evaluate(batch.inputs, structures, device=batch.model.place(device), threads=threads)
+    scores = program(batch.model).evaluate(batch.inputs, structures, device=device, threads=threads)
     if np.isinf(scores).any():
         at = int(np.isinf(scores).argmax())
         sequence, structure = as_rna(as_bytes(batch.inputs[at])).decode(), as_bytes(list(structures)[at]).decode()
@@ -124,9 +122,7 @@ def suboptimals(
     chosen, text = one_input(sequence, options, device)
     if not within >= 0:
         raise InputError(f"within must be 0 kcal/mol or more, not {within!r}.")
-    found = program(chosen, "alternatives").candidates(
-        text, round(within * chosen.per_kcal, 6), device=chosen.place(device)
-    )
+    found = program(chosen, "alternatives").candidates(text, round(within * chosen.per_kcal, 6), device=device)
     return (Fold(candidate.structure, candidate.score / chosen.per_kcal) for candidate in found)
 
 
@@ -135,10 +131,7 @@ def sample(
 ) -> list[str]:
     """Nested structures, drawn independently from the Boltzmann ensemble."""
     chosen, text = one_input(sequence, options, device)
-    return [
-        drawn.structure
-        for drawn in program(chosen, "sample").sample(text, count, seed=seed, device=chosen.place(device))
-    ]
+    return [drawn.structure for drawn in program(chosen, "sample").sample(text, count, seed=seed, device=device)]
 
 
 def one_input(sequence: Sequence, options: GuidedOne, device: str) -> tuple[Model, Sequence]:

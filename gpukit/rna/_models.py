@@ -52,14 +52,6 @@ class Model:
     def thermal_energy(self) -> float:
         return _GAS_CONSTANT * (self.temperature + ZERO_CELSIUS)
 
-    def place(self, device: str) -> str:
-        """The device to compute on."""
-        if not (self.forbids or self.probed):
-            return device
-        if device == "gpu":
-            raise InputError("Constraints and reactivities run on the CPU only. Choose the device 'cpu' or 'auto'.")
-        return "cpu" if device == "auto" else device
-
     def parameters(self) -> Parameters:
         return parse(*self.parameter_file, turner2004()) if self.parameter_file else turner2004()
 

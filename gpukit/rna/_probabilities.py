@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from gpukit import adp
 from gpukit._errors import InputError
 from gpukit.adp import EMPTY, LETTER, Piece, f
-from gpukit.device.choice import keep_on_cpu
 from gpukit.rna._batch import Batch, Guided, Sequence, batch_of
 from gpukit.rna._folding import ensemble_batch
 from gpukit.rna._models import program
@@ -28,14 +27,11 @@ def pair_probabilities(
     sequences: Iterable[Sequence], device: str = "auto", *, threads: int | None = None, **options: Unpack[Guided]
 ) -> list[Matrix]:
     """For each sequence, an upper-triangular array: `[i, j]` is the probability that bases i and j pair, from 0."""
-    keep_on_cpu(device, "pair_probabilities")
     return probabilities_of(batch_of(sequences, "rnafold", options), device, threads)
 
 
 def probabilities_of(batch: Batch, device: str, threads: int | None) -> list[Matrix]:
-    found = program(batch.model, "ensemble").posteriors(
-        batch.inputs, "stem", device=batch.model.place(device), threads=threads
-    )
+    found = program(batch.model, "ensemble").posteriors(batch.inputs, "stem", device=device, threads=threads)
     matrices = [each["stem"][:-1, 1:] for each in found]
     if batch.model.enforces and not all(matrix.any() for matrix in matrices):
         ensemble_batch(batch, device, threads)  # refuses a constraint that cannot be met
@@ -65,7 +61,6 @@ def mea_structures(
     That is the sum of 2 gamma p over its pairs, and of the probability to be unpaired over its other bases.
     """
     check_gamma(gamma)
-    keep_on_cpu(device, "mea_structures")
     inputs = []
     for matrix in _checked(probabilities):
         gains = np.zeros((len(matrix) + 1,) * 2, np.int32)

@@ -56,9 +56,7 @@ def shapes(
     Parts of structures that are less likely than `cutoff` are left out, so the sum falls short of 1 by what was lost.
     """
     model, text = one_input(sequence, options, device)
-    found: dict[Any, Any] = program(model, "sample", _classifier(level)).classes(
-        text, cutoff=cutoff, device=model.place(device)
-    )
+    found: dict[Any, Any] = program(model, "sample", _classifier(level)).classes(text, cutoff=cutoff, device=device)
     return {shape or "_": probability for shape, probability in found.items()}
 
 

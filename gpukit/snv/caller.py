@@ -53,7 +53,7 @@ def call_small_variants(
     annotator = Annotator(annotation, genome.reference) if annotation else None
     files = by_sample([path for path in (alignments, control) if path], genome, scratch, threads)
     name, *others = files
-    scan = Scan(files[name], genome, settings, threads, advance=advance)
+    scan = Scan(files[name], genome, settings, device, threads, advance=advance)
     calls = discover(name, scan)
     if others:
         calls = with_control(calls, others[0], scan._replace(alignments=files[others[0]]))

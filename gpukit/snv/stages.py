@@ -39,9 +39,9 @@ class SampleFiles(NamedTuple):
     alignments: Path
     copy_number: Path  # it has the ploidy of X and Y
 
-    def scan(self, genome: Genome, threads: int | None) -> Scan:
+    def scan(self, genome: Genome, device: str, threads: int | None) -> Scan:
         ploidies = load(CopyNumber, self.copy_number).model.ploidies
-        return Scan(self.alignments, genome, self.settings, threads, ploidies, refuses_long_reads=False)
+        return Scan(self.alignments, genome, self.settings, device, threads, ploidies, refuses_long_reads=False)
 
 
 def call_sample(
@@ -54,14 +54,15 @@ def call_sample(
     origin: Origin,
     calls: Path,
     vcf: Path,
+    device: str,
     threads: int | None,
 ) -> None:
     genome = Genome(read_reference(reference), sample.settings.shared)
     annotator = Annotator(annotation, genome.reference) if annotation else None
-    found = caller.discover(sample.name, sample.scan(genome, threads))
+    found = caller.discover(sample.name, sample.scan(genome, device, threads))
     found = filter_junctions(found, load(SampleCalls, structural).calls, genome.reference)
     if control:
-        found = caller.with_control(found, control.name, control.scan(genome, threads))
+        found = caller.with_control(found, control.name, control.scan(genome, device, threads))
     log.info("%d of %d small variants pass", np.count_nonzero(found.genotypes.filters == 0), found.variants.size)
     save(found, calls)
     caller.write_calls(found, vcf, genome.reference, origin, annotator, threads)
@@ -73,10 +74,10 @@ def merge_sites(calls: Sequence[Path], *, sites: Path) -> None:
 
 
 def genotype_sites(
-    sample: SampleFiles, calls: Path, sites: Path, reference: Path, *, genotypes: Path, threads: int | None
+    sample: SampleFiles, calls: Path, sites: Path, reference: Path, *, genotypes: Path, device: str, threads: int | None
 ) -> None:
     own, variants = load(SmallCalls, calls), load(Sites, sites).variants
-    scan = sample.scan(Genome(read_reference(reference), sample.settings.shared), threads)
+    scan = sample.scan(Genome(read_reference(reference), sample.settings.shared), device, threads)
     column = Genotypes.unknown(scan.ploidies.at(variants.offset), scan.ploidies.most)
     known, rows = variants.rows_in(own.variants)
     column.put(known, own.genotypes.take(rows))

@@ -30,7 +30,7 @@ def fold_shard(shard: Path, table: Path, *, device: str, threads: int) -> None:
     rows = [
         (row, _gets_pairing(site, row)) for site in work.sites for row in _rows(site, findings, nearby.get(site, []))
     ]
-    pairings = _pairings(list(dict.fromkeys(row.sequence for row, gets in rows if gets)), threads)
+    pairings = _pairings(list(dict.fromkeys(row.sequence for row, gets in rows if gets)), device, threads)
     write_structures((row._replace(pairing=pairings[row.sequence]) if gets else row for row, gets in rows), table)
 
 
@@ -40,11 +40,11 @@ def _gets_pairing(site: Site, row: StructureRow) -> bool:
     return row.structure is not None and (site.with_pairing or is_stable_window)
 
 
-def _pairings(sequences: list[str], threads: int) -> dict[str, str]:
+def _pairings(sequences: list[str], device: str, threads: int) -> dict[str, str]:
     found = {}
     for first in range(0, len(sequences), _PAIRINGS_AT_ONCE):
         batch = sequences[first : first + _PAIRINGS_AT_ONCE]
-        for sequence, matrix in zip(batch, rna.pair_probabilities(batch, "auto", threads=threads), strict=True):
+        for sequence, matrix in zip(batch, rna.pair_probabilities(batch, device, threads=threads), strict=True):
             found[sequence] = ",".join(f"{each:.2f}" for each in (matrix.sum(axis=0) + matrix.sum(axis=1)).tolist())
     return found
 

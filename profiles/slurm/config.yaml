@@ -17,6 +17,8 @@ slurm-init-seconds-before-status-checks: 5
 #   slurm_account: my_lab
 #   slurm_partition: compute
 # set-resources:
+#   build_index: {slurm_partition: gpu}
+#   map_chunk: {slurm_partition: gpu}
 #   windows: {slurm_partition: gpu}
 #   verify: {slurm_partition: gpu}
 #   genotype: {slurm_partition: gpu}

@@ -10,11 +10,6 @@ from gpukit.adp import EMPTY, LETTER, REGION, f
 QUALITY, BONUS = adp.Annotation("quality", -5, 40), adp.Annotation("bonus", 0, 9)
 
 
-@pytest.fixture
-def device():
-    return "cpu"
-
-
 def segments():
     grammar = adp.Grammar("segments", "AC")
     path = grammar.nonterminal("path")

@@ -12,11 +12,6 @@ from tests.adp.examples import Bonds, complementary, motzkin
 from tests.adp.test_random_grammars import example, for_random_grammars
 
 
-@pytest.fixture
-def device():
-    return "cpu"
-
-
 def enumerated(grammar, algebra, text):
     """By rule and by the boundaries of a cell: its share of the weight. Each function must belong to one rule."""
     owners = {term.function: name for name, rule in grammar._definitions.items() for term in rule.alternatives}

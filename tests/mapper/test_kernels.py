@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 from Bio.Seq import reverse_complement
 
-from gpukit import InputError
 from gpukit.device.twin.launch import Card, Kernel
 from gpukit.device.workers import gpu_workers
 from gpukit.genome.packed import MARGIN_WORDS, PackedReference
@@ -89,11 +88,12 @@ def test_little_memory_changes_no_record(repetitive, monkeypatch):
     assert records(index, [batch], "cpu") == expected
 
 
-def test_the_gpu_is_refused(repetitive):
-    fasta, index, batch, _ = repetitive
-    for work in (lambda: build_index(fasta, "gpu", 1), lambda: records(index, [batch], "gpu")):
-        with pytest.raises(InputError, match="on the CPU only"):
-            work()
+@pytest.mark.gpu
+def test_an_index_that_the_card_cannot_hold_is_read_from_the_host(repetitive, monkeypatch):
+    fasta, _, batch, expected = repetitive
+    monkeypatch.setattr(Card, "free_memory", lambda card: 50_000_000)
+    monkeypatch.setenv("GPUKIT_GPUS", "0,0")
+    assert records(build_index(fasta, "gpu", 1), [batch], "gpu") == expected
 
 
 @pytest.mark.gpu
@@ -105,5 +105,6 @@ def test_a_genome_beyond_four_billion_bases(tmp_path):
     nothing = np.empty(0, np.int64), np.empty(0, np.uint8)
     packed = PackedReference(("a", "b", "c", "end"), lengths, np.concatenate([unknown, words]), *nothing)
     index = gpu_workers()[0].submit(lambda: index_of(packed, np.zeros(4, np.uint8), Card())).result()
-    [[record]] = map_reads(tmp_path, None, [bases[1000:1060] + bases[1090:1180]], "cpu", index)
-    assert (record.reference_name, record.reference_start, record.reference_end) == ("end", 1000, 1180)
+    for device in ("gpu", "cpu"):
+        [[record]] = map_reads(tmp_path, None, [bases[1000:1060] + bases[1090:1180]], device, index)
+        assert (record.reference_name, record.reference_start, record.reference_end) == ("end", 1000, 1180)

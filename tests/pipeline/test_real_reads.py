@@ -35,10 +35,10 @@ def test_lambda_has_one_deletion_exact_to_the_base(shared, tmp_path):
 @pytest.mark.gpu
 def test_lambda_on_the_gpu_equals_the_cpu(shared, tmp_path):
     on_gpu, on_cpu = (run_lambda(shared, tmp_path / device, device) for device in ("gpu", "cpu"))
-    for stage in ("windows", "find_junctions", "fold.000000"):
+    for stage in ("map_sample", "windows", "find_junctions", "fold.000000"):
         log = (on_gpu / f"_logs/samples/phage/{stage}.log").read_text()
         assert "on the GPU" in log
-        assert log.count("on the CPU") == ("fold" in stage)  # pair probabilities
+        assert "on the CPU" not in log
     assert len(passing_records(on_gpu / "phage/variants.vcf.gz")) == 1
     assert record_lines(on_gpu / "phage/variants.vcf.gz") == record_lines(on_cpu / "phage/variants.vcf.gz")
     for name in ("structures.tsv", "windows.tsv.gz"):
@@ -78,6 +78,6 @@ def test_a_sample_and_its_control_on_the_gpu_equal_the_cpu(shared, tmp_path, nam
     on_gpu, on_cpu = (
         run_with_control(shared, tmp_path / device, name, device=device, ploidy=ploidy)[0] for device in ("gpu", "cpu")
     )
-    assert "mapping: on the CPU" in (on_gpu / "_logs/samples/case/map_sample.log").read_text()
+    assert "mapping: on the GPU" in (on_gpu / "_logs/samples/case/map_sample.log").read_text()
     assert (on_gpu / "case/alignments.bam").read_bytes() == (on_cpu / "case/alignments.bam").read_bytes()
     assert record_lines(on_gpu / "cohort.vcf.gz") == record_lines(on_cpu / "cohort.vcf.gz") != []

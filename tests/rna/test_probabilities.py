@@ -58,15 +58,18 @@ def test_probabilities_equal_viennarna(options):
     assert_ensembles_equal(rna.pair_probabilities(LONGER, "cpu", **options), [vienna(s, **options) for s in LONGER])
 
 
+def test_the_gpu_gives_the_same_bits(gpu):
+    sequences = ["", "A", *(random_rna(length, seed) for length in (120, 127, 300) for seed in range(3))]
+    matrices = rna.pair_probabilities(sequences, gpu)
+    for found, expected in zip(matrices, rna.pair_probabilities(sequences, "cpu"), strict=True):
+        np.testing.assert_array_equal(found, expected)
+    assert rna.mea_structures(matrices, device=gpu) == rna.mea_structures(matrices, device="cpu")
+
+
 def test_weights_beyond_the_range_of_floats():
     sequences = ["GGGAAACCC", "G" * 140 + "AAAA" + "C" * 140]
     assert rna.ensemble_energies(sequences)[1] < -430  # exp(430 / kT) is 1e303
     assert_ensembles_equal(rna.pair_probabilities(sequences, "cpu"), list(map(vienna, sequences)))
-
-
-def test_the_gpu_is_refused():
-    with pytest.raises(InputError, match="on the CPU only"):
-        rna.pair_probabilities(["GGGGAAAACCCC"], "gpu")
 
 
 def test_sequences_that_cannot_pair():
@@ -76,16 +79,14 @@ def test_sequences_that_cannot_pair():
 
 
 @pytest.mark.parametrize(("marks", "shape"), [("<", False), ("|(<", True)])
-def test_guided_folds_equal_viennarna(marks, shape):
+def test_guided_folds_equal_viennarna(device, marks, shape):
     constraints = [None, *(constrained(sequence, marks) for sequence in LONGER[1:])]
     reactivities = [*map(probed, LONGER[:-1]), None] if shape else [None] * len(LONGER)
-    guides = {"constraints": constraints, "reactivities": reactivities if shape else None}
+    guides = {"constraints": constraints, "reactivities": reactivities if shape else None, "device": device}
     compounds = list(map(guided, LONGER, constraints, reactivities))
     assert rna.fold(LONGER, **guides) == [(s, round(energy, 2)) for s, energy in (each.mfe() for each in compounds)]
-    assert_ensembles_equal(rna.pair_probabilities(LONGER, **guides), compounds)
+    assert_ensembles_equal(rna.pair_probabilities(LONGER, **guides), compounds, device)
     np.testing.assert_allclose(rna.ensemble_energies(LONGER, **guides), [each.pf()[1] for each in compounds], atol=1e-4)
-    with pytest.raises(InputError, match="on the CPU only"):
-        rna.fold(LONGER, device="gpu", **guides)
 
 
 def test_reactivities_without_lonely_pairs():

@@ -8,7 +8,7 @@ include: "Snakefile"
 rule everything:
     input: rules.all.input
 """
-ON_CARDS = {"windows", "find_junctions", "fold", "search_shard"}
+ON_CARDS = {"build_index", "map_sample", "windows", "find_junctions", "call_small_variants", "fold", "search_shard"}
 
 
 def test_the_example_and_a_search_equal_a_plain_run(lab, plain):

@@ -8,7 +8,7 @@ from tests.schedulers.slurm import Slurm
 
 PROFILE = ["--profile", "profiles/slurm", "--seconds-between-status-checks", 1]
 PROFILE += ["--slurm-init-seconds-before-status-checks", 1]
-GPU_RULES = {"windows", "verify", "genotype", "fold", "search_shard"}
+GPU_RULES = {"build_index", "map_chunk", "windows", "verify", "genotype", "call_small_variants", "fold", "search_shard"}
 
 # Rules with the workflow's own resources, that record what they were given.
 PROBES = """

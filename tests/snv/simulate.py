@@ -98,9 +98,9 @@ def small_settings(min_allele_fraction=None, **settings):
     )
 
 
-def scan_of(bam, reference, threads=1, **given):
+def scan_of(bam, reference, device="cpu", threads=1, **given):
     settings = small_settings(**given)
-    return Scan(bam, Genome(read_reference(reference), settings.shared), settings, threads)
+    return Scan(bam, Genome(read_reference(reference), settings.shared), settings, device, threads)
 
 
 class Called:

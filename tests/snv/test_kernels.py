@@ -133,7 +133,7 @@ def columns(variants, genotypes, *_):
 
 
 @pytest.mark.parametrize("settings", [{}, {"ploidy": 4, "min_allele_fraction": 0.02}])
-def test_records_do_not_depend_on_threads_or_regions(individual, settings, monkeypatch):
+def test_records_do_not_depend_on_device_threads_or_regions(individual, device, settings, monkeypatch):
     whole = scan_of(individual.bam, individual.reference, **settings)
     variants, genotypes, _ = whole.discover()
     # So many sites make one chain across several tiles.
@@ -142,7 +142,7 @@ def test_records_do_not_depend_on_threads_or_regions(individual, settings, monke
     at_sites = whole.genotype(sites)
     monkeypatch.setattr("gpukit.reads.bam.reader.BATCH_BYTES", 1)
     monkeypatch.setattr("gpukit.snv.calling.regions._WIDEST", 701)
-    in_pieces = whole._replace(threads=3, region_calls=1)
+    in_pieces = whole._replace(device=device, threads=3, region_calls=1)
     assert variants.size > 100
     assert columns(*in_pieces.discover()) == columns(variants, genotypes)
     assert columns(sites, in_pieces.genotype(sites)) == columns(sites, at_sites)

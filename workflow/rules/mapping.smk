@@ -29,6 +29,7 @@ rule build_index:
         **needs(
             memory={"reference": INDEXING_MEMORY[config["mapper"]]},
             minutes_per_gb=60,
+            vram={"reference": 5} if BUILDS_OWN_INDEX else None,
         ),
     conda:
         ENVIRONMENT
@@ -69,6 +70,7 @@ rule map_chunk:
         **needs(
             memory={"mapper_index": MAPPING_MEMORY, "chunk": 10},
             minutes_per_gb=5,
+            vram={"mapper_index": 1.2} if OWN_MAPPER else None,
             shard=True,
             kept="mapper_index",
         ),
@@ -140,6 +142,7 @@ if PLAN.streamed:
             **needs(
                 memory={"mapper_index": MAPPING_MEMORY, "reference": 3},
                 minutes_per_gb=5,
+                vram={"mapper_index": 1.2},
                 sorts=["reads"],
             ),
         conda:

@@ -1,6 +1,6 @@
 # A cohort of one has no sites but its own, so it needs only the first rule and the last.
 IS_COHORT = len(PLAN.samples) > 1
-SMALL_VARIANT_THREADS = max(THREADS, SHARE)
+SMALL_VARIANT_THREADS = max(GPU_THREADS, SHARE)
 
 
 rule call_small_variants:
@@ -24,7 +24,7 @@ rule call_small_variants:
         control_settings=control_settings,
     threads: SMALL_VARIANT_THREADS
     resources:
-        **needs(memory={"reference": 2, "alignments": 0.05, "annotation": 10}, minutes_per_gb=1),
+        **needs(memory={"reference": 2, "alignments": 0.05, "annotation": 10}, minutes_per_gb=1, vram={"alignments": 1}),
     conda:
         ENVIRONMENT
     script:
@@ -62,7 +62,7 @@ rule genotype_small_sites:
         settings=calling_settings,
     threads: SMALL_VARIANT_THREADS
     resources:
-        **needs(memory={"reference": 2, "alignments": 0.05, "sites": 15}, minutes_per_gb=1),
+        **needs(memory={"reference": 2, "alignments": 0.05, "sites": 15}, minutes_per_gb=1, vram={"alignments": 1}),
     conda:
         ENVIRONMENT
     script:

@@ -82,7 +82,7 @@ def run(task: KernelSpec, launch: Launch) -> Output:
         launch.tape,
         required,
         built.constants,
-        *([] if launch.annotations is None else [launch.annotations]),
+        best_sizes if launch.annotations is None else launch.annotations,
         workspace,
         kept,
         flags,

@@ -13,7 +13,7 @@ from gpukit.adp._ir.expr import Expr
 from gpukit.adp._ir.statements import operation
 from gpukit.adp._language.subwords import MAX_LENGTH, MEASURE_LIMIT, SIZE
 from gpukit.adp._language.values import lookup
-from gpukit.adp._passes.number_types import Integer, Number, choose
+from gpukit.adp._passes.number_types import Integer, Linear, Number, choose
 from gpukit.adp._passes.storage import SIZES
 from gpukit.adp._passes.table_design import Design, Group
 
@@ -206,7 +206,7 @@ def _stencil(
 ) -> None:
     ((start, size),), (low, high), number = kernel.place(cell), stencil.sizes, kernel.numbers[0]
     tame = number.tame(lookup(stencil.weights[0], ex.ZERO)) is ex.TRUE
-    if strategy.unroll and tame and len(best) == 1 and isinstance(number, Integer):
+    if strategy.unroll and tame and len(best) == 1 and isinstance(number, Integer | Linear):
         _unrolled(kernel, table, stencil, cell, best[0], table in strategy.blank)
         return
     reached = functools.partial(shapes_below, kernel, stencil)

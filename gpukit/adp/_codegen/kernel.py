@@ -39,8 +39,7 @@ class Kernel:
         code = self.code
         self.jobs, self.tape = code.array("jobs", "i32", True), code.array("tape", "u8", True)
         self.required, self.blob = code.array("required", "i32", True), code.array("constants", "u8", True)
-        if plan.rules.annotations:
-            self.annotations = code.array("annotations", "i32", True)
+        self.annotations = code.array("annotations", "i32", True)
         self.workspace, self.kept = code.array("workspace", "u8"), code.array("kept", "u8")
         self.flags, self.marks = code.array("flags", "u8"), code.array("marks", "u8")
         self.scores = [code.array("scores", number.dtype) for number in numbers]

@@ -46,15 +46,6 @@ def log(value: Expr) -> Expr:
     return ex.select(below(0.0, value), result, -math.inf)
 
 
-def log_sum(a: Expr, b: Expr) -> Expr:
-    """log(exp(a) + exp(b))."""
-    large, small = operation("max", a, b), operation("min", a, b)
-    # Anything below exp(-40) is lost in the sum, and the floor keeps subnormal numbers, which are slow, away.
-    ratio = exp(operation("max", add(small, times(large, -1.0)), -60.0))
-    total = add(large, _log_ratio(operation("div", ratio, add(ratio, 2.0)), terms=17))
-    return ex.select(below(-math.inf, small), total, large)
-
-
 def _log_ratio(z: Expr, terms: int) -> Expr:
     """log((1 + z) / (1 - z))."""
     return times(z, _polynomial(times(z, z), [2 / (2 * k + 1) for k in range(terms)]))

@@ -133,17 +133,6 @@ class Linear(Sum):
 
 
 @dataclass(frozen=True)
-class Logarithmic(Number):
-    none: float = -math.inf
-
-    def weight(self, weight: Expr) -> Expr:
-        return ex.log(weight)
-
-    def plus(self, a: Expr, b: Expr) -> Expr:
-        return exp_log.log_sum(a, b)
-
-
-@dataclass(frozen=True)
 class Extended(Sum):
     """Sums of any magnitude: m * 2**e, with m from 1 to 2, is held as the float e + m - 1.
 
@@ -237,13 +226,12 @@ class Modular(Number):
 Numbers = tuple[Number, ...]  # by component of the algebra
 
 
-def ladder(rules: RuleSet, narrow: bool, for_outside: bool = False) -> list[Numbers]:
+def ladder(rules: RuleSet, narrow: bool) -> list[Numbers]:
     """The number types to try in turn. For counts, the last gives only the magnitude, and `Modular` the digits."""
     steps: list[Sequence[Number]] = []
     for component, choice in enumerate(rules.choices):
         if choice in ("sum", "count"):
-            widest = Extended() if for_outside else Logarithmic()
-            steps.append([Linear(high=2.0**53) if choice == "count" else Linear(), widest])
+            steps.append([Linear(high=2.0**53) if choice == "count" else Linear(), Extended()])
         elif rules.integral(component):
             steps.append([NARROW] * (narrow and len(rules.choices) == 1) + [WIDE, WIDEST])
         else:
@@ -268,7 +256,7 @@ def decode(choice: str, number: Number, raw: NDArray[Any]) -> NDArray[np.float64
         with np.errstate(all="ignore"):
             if isinstance(number, Linear):
                 return np.asarray(np.log(raw))
-            return raw
+            return np.asarray(np.where(np.isfinite(raw), np.floor(raw) * math.log(2) + np.log1p(raw % 1), raw))
     scores = raw.astype(np.float64)
     if raw.max(initial=0) == number.none:
         scores[raw == number.none] = math.inf

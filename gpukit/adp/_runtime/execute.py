@@ -23,7 +23,7 @@ from gpukit.adp._language.subwords import MAX_LENGTH
 from gpukit.adp._passes.number_types import Linear, Modular, decode, ladder
 from gpukit.adp._passes.outside import Outside
 from gpukit.adp._passes.table_design import Plan
-from gpukit.device.choice import keep_on_cpu, use_gpu
+from gpukit.device.choice import use_gpu
 from gpukit.device.threads import map_threads, thread_count
 
 MAX_TABLE_BYTES = 8 << 30  # of one input, at 4 bytes a cell
@@ -69,8 +69,6 @@ class Chunk(NamedTuple):
 
 def execute(request: Request, device: str, threads: int | None) -> Iterator[Chunk]:
     lengths, band = request.lengths, request.sizes[1]
-    if request.outside or request.plan.rules.annotations:
-        device = keep_on_cpu(device, "Computing posteriors" if request.outside else "A grammar with annotations")
     _check_size(request)
     longest = lengths.max(axis=1)
     known = [1 << power for power in range(int(longest.max(initial=1)).bit_length() + 1)]
@@ -182,7 +180,7 @@ class _Work:
             required=self.required,
             annotations=self.annotations,
         )
-        rungs = ladder(request.plan.rules, failed is not None or band <= _NARROW_BAND, request.outside is not None)
+        rungs = ladder(request.plan.rules, narrow=failed is not None or band <= _NARROW_BAND)
         if failed and failed.numbers == rungs[-1]:
             raise InputError(
                 f"Sequence {self.first + rows[0] + 1:,}: a score of the grammar {request.plan.rules.name!r} is beyond "
@@ -256,7 +254,7 @@ class _Work:
             1,
         )
         for prime in _primes():
-            if math.log(product) > raw.max() + 1:
+            if math.log2(product) > raw.max() + 2:
                 break
             remainders = self.queue(modular, replace(launch, modulus=prime))().scores[-1].astype(object)
             counts += (remainders - counts) * pow(product, -1, prime) % prime * product

@@ -17,7 +17,7 @@ from gpukit.adp._backends.whole_card import partial_bytes
 from gpukit.adp._codegen.kernel import Kernel
 from gpukit.adp._codegen.task import KernelSpec, Launch, Output, footprint, posterior_offsets, within_limit
 from gpukit.adp._ir.statements import NUMPY_TYPES
-from gpukit.adp._passes.number_types import Logarithmic, Sum
+from gpukit.adp._passes.number_types import Sum
 from gpukit.device.choice import gpu_ids
 from gpukit.device.cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
 from gpukit.device.threads import map_threads
@@ -47,7 +47,7 @@ def choose_group(task: KernelSpec, launch: Launch) -> ThreadGroup:
     if launch.longest + launch.longest2 < CAPACITIES[-1] or side_by_side >= multiprocessor_count():
         return cuda.block_group(task, launch.longest, current_target())
     # A sum of floats depends on its order, so threads cannot divide it.
-    ordered = any(isinstance(number, Sum | Logarithmic) for number in task.numbers)
+    ordered = any(isinstance(number, Sum) for number in task.numbers)
     divided = ThreadGroup("card", WARP, rows=32)
     if ordered or task.plan.rules.tracks > 1 or partial_bytes(task, divided) > PORTABLE_SHARED_BYTES:
         return ThreadGroup("card", 64)
@@ -81,6 +81,7 @@ class _Run:
         fill, self.kept_area = cuda.generate(task, thread_group), cuda.kept_area(task)
         self.jobs, self.tape = cupy.asarray(launch.jobs), cupy.asarray(launch.tape)
         self.required = self.jobs if launch.required is None else cupy.asarray(launch.required)
+        self.annotations = self.jobs if launch.annotations is None else cupy.asarray(launch.annotations)
         self.flags, self.best_sizes = cupy.zeros(launch.count, np.uint8), cupy.zeros(shape, np.int32)
         self.scores = [cupy.full(shape, number.none, NUMPY_TYPES[number.dtype]) for number in task.numbers]
         self.marks = cupy.zeros(launch.tape.size if task.traces else 1, np.uint8)
@@ -164,6 +165,7 @@ class _Run:
             self.tape,
             self.required,
             copies[self.card],
+            self.annotations,
             self.workspace,
             self.kept,
         )

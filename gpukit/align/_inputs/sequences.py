@@ -106,7 +106,7 @@ class Sequences:
         from gpukit.align._inputs.encode import encode
 
         codes = allocate(int(offsets[-1]))
-        parts = batches(np.diff(offsets), _ENCODE_BYTES)
+        parts = [slice(0, len(addresses))] if threads == 1 else batches(np.diff(offsets), _ENCODE_BYTES)
 
         def run(part: slice) -> int:
             return encode(addresses[part], offsets[part.start : part.stop + 1], codes)

@@ -22,6 +22,7 @@ from gpukit.genome.ragged import batches, offsets_of, starts_of
 Result = TypeVar("Result")
 
 BATCH_LETTERS = 1 << 25
+PART_LETTERS = 1 << 26  # of the short pairs that one worker reads
 _BATCH_PAIRS, _MOST_LETTERS = 10_000, 1 << 27  # long pairs need more letters to fill a card
 SCRATCH_BYTES = 1 << 30
 FEW_PAIRS = 8  # per multiprocessor. With fewer pairs, each gets a whole block in place of a warp.
@@ -61,7 +62,7 @@ def map_on_workers(
     idle = _idle_workers(workers)
 
     def engine(task: PairTask, pairs: Pairs, costs: Costs, mode: int) -> Results:
-        if pairs.queries.on_host().size + pairs.targets.on_host().size <= BATCH_LETTERS:
+        if pairs.queries.on_host().size + pairs.targets.on_host().size <= PART_LETTERS:
             return on_card(scratch, task, pairs, costs, mode)
         letters = pairs.spans[:, 1] + pairs.spans[:, 3]
         own = (_cropped(pairs, batch) for batch in batches(letters, BATCH_LETTERS))
@@ -80,7 +81,7 @@ def map_on_workers(
 
 def _pinned(size: int) -> NDArray[np.uint8]:
     """From CuPy's pool: it has no page faults, and goes to the card without another copy."""
-    if size > BATCH_LETTERS:
+    if size > PART_LETTERS:
         return np.empty(size, np.uint8)
     return np.frombuffer(cupy.cuda.alloc_pinned_memory(size), np.uint8, size)
 

@@ -33,6 +33,7 @@ Solution = TypeVar("Solution")
 # Cells per second on one core, roughly: with a sequence in each lane, and with one pair at a time.
 LANE_SPEED, _PAIR_SPEED = 1e10, 1e9
 PART_PAIRS, SAMPLE_PAIRS = 32_768, 4096
+_LARGEST_PART = 2  # times PART_PAIRS
 _MOST_PARTS = 8  # at a time
 
 
@@ -191,8 +192,11 @@ def _solved(
         return [run(slice(None), threads=threads)], count, scoring
     from gpukit.align._pairwise import gpu
 
-    parts = [slice(start, start + PART_PAIRS) for start in range(0, count, PART_PAIRS)]
-    if sum(side.lengths.mean() for side in sample) * PART_PAIRS > gpu.BATCH_LETTERS:
+    # Each part hands the GIL over some hundred times, so parts of short pairs are as large as they may be.
+    fitting = int(0.9 * gpu.PART_LETTERS / sum(side.lengths.mean() for side in sample))
+    size = max(min(fitting, _LARGEST_PART * PART_PAIRS, count // _MOST_PARTS), PART_PAIRS)
+    parts = [slice(start, start + size) for start in range(0, count, size)]
+    if fitting < PART_PAIRS:
         return map_threads(run, parts, min(thread_count(threads) + 1, _MOST_PARTS)), count, scoring
     return gpu.map_on_workers(run, parts, thread_count(threads)), count, scoring
 

@@ -75,14 +75,21 @@ class GpuPartition(Partition):
         sizes = [max(size for _, size in layouts[number :: len(streams)]) for number in range(len(streams))]
         edges, taken = [cupy.empty(size, np.int64) for size in sizes], cupy.zeros(len(steps), np.uint32)
         jobs = Mirror("queries", np.concatenate([launch.jobs.reshape(-1) for launch, _ in steps])).on_device()
-        queries, subjects, scores = strands.codes.on_device(), batch.codes.on_device(), marks.to_write()
+        queries, subjects, scores = (
+            strands.codes.on_device(),
+            batch.codes.on_device(once=self.resident),
+            marks.to_write(),
+        )
         tables = [table.on_device()[launch.subjects] for launch, table in steps]
         matrix, redo_from = Mirror("matrix", costs.matrix).on_device(), np.uint32(NARROW_LIMIT * is_narrow(costs))
+
+        # Loading a kernel waits for those that run, so all are loaded first.
+        programs = (scan_program(launch.packing, launch.shape, launch.tiles > 1, costs) for launch, _ in steps)
+        functions = [kernel(program, "scan") for program in programs]
 
         current = cupy.cuda.get_current_stream()
         ready = current.record()
         for number, ((launch, _), (blocks, _), table) in enumerate(zip(steps, layouts, tables, strict=True)):
-            function = kernel(scan_program(launch.packing, launch.shape, launch.tiles > 1, costs), "scan")
             arguments = (
                 *(queries, jobs, np.int32(len(launch.jobs)), subjects, table, np.int32(len(table))),
                 *(matrix, redo_from, scores, np.int64(scores.shape[1])),
@@ -90,7 +97,7 @@ class GpuPartition(Partition):
             )
             with streams[number % len(streams)] as stream:
                 stream.wait_event(ready)
-                function((blocks,), (SCAN_THREADS,), arguments)
+                functions[number]((blocks,), (SCAN_THREADS,), arguments)
             jobs = jobs[launch.jobs.size :]
         for stream in streams:  # what is freed on return is reused only by the current stream, after this wait
             current.wait_event(stream.record())

@@ -22,9 +22,7 @@ def ensemble_lines(
     nearest = centroids(matrices)
     accurate = mea_structures(matrices, gamma, device=device, threads=threads) if gamma else []
     inputs = batch.inputs * (2 if gamma else 1)
-    scores = program(model, "any_structure").evaluate(
-        inputs, nearest + accurate, device=model.place(device), threads=threads
-    )
+    scores = program(model, "any_structure").evaluate(inputs, nearest + accurate, device=device, threads=threads)
     energies = (scores / model.per_kcal).reshape(-1, len(folds))
     for at, matrix in enumerate(matrices):
         distance = np.minimum(matrix, 1 - matrix).sum()

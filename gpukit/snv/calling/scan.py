@@ -1,7 +1,8 @@
 """One pass over a sample's alignments: its first reads teach the error model, and all regions are then called."""
 
 import itertools
-from collections.abc import Callable, Iterator
+import queue
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
+from gpukit.device.choice import use_gpu
 from gpukit.device.threads import map_threads, thread_count
-from gpukit.device.twin.launch import Processor
+from gpukit.device.twin.launch import Card, Processor
+from gpukit.device.workers import Worker, gpu_workers
 from gpukit.genome.contigs import some_names
 from gpukit.genome.ragged import Int64s
 from gpukit.reads.bam.reader import open_alignments
@@ -20,8 +23,8 @@ from gpukit.reads.mapping.habits import LOWEST_MAPQ, Habit, are_unsure, read_hab
 from gpukit.reads.mapping.technology import LONGEST_SHORT_READ, are_long
 from gpukit.snv.calling.errors import count_errors, fit_errors
 from gpukit.snv.calling.reads import Axis, usable_reads
-from gpukit.snv.calling.region_caller import RegionCaller
-from gpukit.snv.calling.regions import REGION_CALLS, Batch, Pileup, cut_regions
+from gpukit.snv.calling.region_caller import Called, RegionCaller
+from gpukit.snv.calling.regions import REGION_CALLS, Batch, Pileup, RegionReads, cut_regions
 from gpukit.snv.model.calls import Genotypes
 from gpukit.snv.model.ploidies import Ploidies
 from gpukit.snv.model.settings import SmallSettings
@@ -29,6 +32,8 @@ from gpukit.snv.model.thresholds import LIMITS
 from gpukit.snv.model.variants import Variants
 from gpukit.sv.model.junction import Genome
 
+_KERNEL_BYTES_A_SECOND = 4e8  # of a BAM, for the part of the work that a card takes from one core
+_MOST_STREAMS = 16  # on a card
 _LONG_READS = f"Small variants are called from short reads only, and these have over {LONGEST_SHORT_READ:,} bases."
 _HARMFUL = {Habit.UNSURE, Habit.NO_FRAGMENT_SIZES, Habit.NO_PROPER_PAIRS, Habit.MATES_NAMED_APART}
 
@@ -39,6 +44,7 @@ class Scan(NamedTuple):
     alignments: Path
     genome: Genome
     settings: SmallSettings
+    device: str
     threads: int | None
     contig_ploidies: Int64s | None = None  # if depth has told the sex
     advance: Callable[[float], None] = lambda share: None
@@ -67,6 +73,8 @@ class Scan(NamedTuple):
         with open_alignments(self.alignments, reference.path, threads) as reader:
             axis = Axis(reader.header, reference)
             has_reads, counts = np.zeros(len(reference.names), bool), list[tuple[int, int, int, int]]()
+            seconds = (reader.source.size or 0) / _KERNEL_BYTES_A_SECOND / threads
+            on_gpu = use_gpu(self.device, "small variants", seconds)
 
             def unpack(records: Records) -> Batch:
                 batch = Batch.of(usable_reads(records, axis))
@@ -88,8 +96,7 @@ class Scan(NamedTuple):
             errors = fit_errors(tallies, self.settings.is_mixed)
             caller = RegionCaller(axis, errors, ploidies, self.settings, given and axis.from_reference(given))
             done = unknown = 0
-            regions = cut_regions(batches, self.region_calls)
-            for region, called in map_threads(lambda own: (own, caller.call(own, Processor())), regions, threads):
+            for region, called in _call_all(caller, cut_regions(batches, self.region_calls), on_gpu, threads):
                 parts += [called.records] if called.records else []
                 unknown += called.unknown_bases
                 self.advance((region.end - done) / (axis.starts[-1] + axis.lengths[-1]))
@@ -144,3 +151,22 @@ def _first_reads(batches: Iterator[Batch]) -> tuple[list[Batch], Iterator[Batch]
 def _are_long(batches: list[Batch]) -> bool:
     lengths = np.concatenate([[0], *(batch.reads.table["length"][: len(batch.starts)] for batch in batches)])
     return are_long(lengths.tolist())
+
+
+def _call_all(
+    caller: RegionCaller, regions: Iterable[RegionReads], on_gpu: bool, threads: int
+) -> Iterator[tuple[RegionReads, Called]]:
+    if not on_gpu:
+        return map_threads(lambda region: (region, caller.call(region, Processor())), regions, threads)
+    idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
+    for worker in gpu_workers(min(threads, _MOST_STREAMS)):
+        idle.put(worker)
+
+    def call(region: RegionReads) -> tuple[RegionReads, Called]:
+        worker = idle.get()
+        try:
+            return region, worker.submit(lambda: caller.call(region, Card())).result()
+        finally:
+            idle.put(worker)
+
+    return map_threads(call, regions, threads)

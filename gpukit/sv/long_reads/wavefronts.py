@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from gpukit.device.choice import CPU_ONLY, use_gpu
+from gpukit.device.choice import use_gpu
 from gpukit.device.threads import map_threads, thread_count
 from gpukit.device.twin.language import Byte, Int32, Int64, Pointer
 from gpukit.device.twin.launch import Card, Processor, kernel
@@ -186,7 +186,6 @@ def in_batches(
     threads: int | None,
 ) -> Sequence[Result]:
     """`work` on runs of items, in order. `memory` is each item's scratch, and `cells` about the work of all."""
-    device = CPU_ONLY  # these kernels are not yet cleared for use on a card
     if not (use_gpu(device, task, cells / _CELLS_A_SECOND / thread_count(threads)) and len(memory)):
         limit = min(_CPU_BATCH, int(memory.sum()) // thread_count(threads) + 1)
         return list(map_threads(lambda part: work(part, Processor()), batches(memory, limit), threads))

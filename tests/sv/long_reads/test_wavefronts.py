@@ -13,11 +13,6 @@ from tests.sv.long_reads.sequencer import with_errors
 from tests.sv.simulate import bases
 
 
-@pytest.fixture
-def device():
-    return "cpu"
-
-
 @every_compiler
 def test_kernels_compile(version, capability):
     for kernel in (wavefronts.compare_alleles, wavefronts.align_to_draft):
