@@ -31,7 +31,7 @@ class Budget:
         return Budget(
             run=run,
             open_runs=open_runs,
-            piece=min(run // 16 + 1, 1 << 16),
+            piece=min(run // 16 + 1, 1 << 18),
             task=min(memory // (32 * threads) + 1, 1 << 25),
             plain=memory // 16,
             kept=memory - 2 * run * (open_runs + 1),

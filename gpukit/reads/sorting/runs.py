@@ -14,6 +14,7 @@ from gpukit.genome.contigs import Contigs
 from gpukit.genome.ragged import Int64s
 from gpukit.reads.bam.records import Records
 from gpukit.reads.batch.flags import REVERSE
+from gpukit.reads.sorting.buckets import hash_bits
 from gpukit.reads.sorting.packing import pack_pieces
 from gpukit.reads.sorting.spill import STRIPES, Spill
 
@@ -70,7 +71,7 @@ def store_run(
         _list_records(records.data.ctypes.data, records.offsets, records.columns, origins, table, done)
         done += len(records)
     order, addresses, offsets = sort_table(table)
-    rows = np.empty(2 * offsets[-1] // piece_bytes + 3, np.int64)
+    rows = np.empty(2 * offsets[-1] // piece_bytes + 4, np.int64)
     rows = rows[: _cut_pieces(offsets, piece_bytes, rows)]
 
     tickets = []
@@ -106,11 +107,16 @@ def _list_records(
 
 @jit
 def _cut_pieces(offsets: Int64s, piece_bytes: int, rows: Int64s) -> int:
-    """The first row of each piece, and last the number of rows. A longer record is a piece by itself."""
+    """The first row of each piece, and last the number of rows. A longer record is a piece by itself.
+
+    The first is shorter by a random amount. Else all runs would be cut at about the same places, and the merge would
+    have some steps with a piece of every run, and others with nothing.
+    """
     count = rows[0] = 0
+    most = piece_bytes * hash_bits(offsets[-1] + offsets[len(offsets) // 2], 16) >> 16
     for row in range(1, len(offsets)):
-        if row == len(offsets) - 1 or offsets[row + 1] - offsets[rows[count]] > piece_bytes:
-            count += 1
+        if row == len(offsets) - 1 or offsets[row + 1] - offsets[rows[count]] > most:
+            count, most = count + 1, piece_bytes
             rows[count] = row
     return count + 1
 

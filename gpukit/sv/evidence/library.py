@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.device.jit import inline, jit
 from gpukit.reads.bam.records import Records
 from gpukit.reads.batch.flags import MATE_REVERSE, MATE_UNMAPPED, NOT_COUNTED, PAIRED, REVERSE, SUPPLEMENTARY
 from gpukit.reads.mapping.habits import Habit
@@ -44,18 +45,34 @@ class Library:
         return max(self.longest, self.read_length)
 
 
+@inline
+def counts(columns: NDArray[np.int32], row: int) -> bool:
+    """One record for each mapped read that is no duplicate. `columns` are those of `Records`."""
+    return bool(columns[3, row] & (NOT_COUNTED | SUPPLEMENTARY) == 0 and columns[0, row] >= 0)
+
+
+@inline
+def opens(columns: NDArray[np.int32], row: int) -> bool:
+    """The forward read of each pair whose reads face each other."""
+    facing = columns[3, row] & (PAIRED | MATE_UNMAPPED | REVERSE | MATE_REVERSE) == PAIRED | MATE_REVERSE
+    near = columns[0, row] == columns[5, row] and 0 < columns[7, row] < LONGEST_FRAGMENT
+    return bool(facing and near and counts(columns, row))
+
+
 def is_counted(records: Records) -> NDArray[np.bool_]:
-    """One record for each mapped read that is no duplicate."""
-    counted: NDArray[np.bool_] = (records.flag & (NOT_COUNTED | SUPPLEMENTARY) == 0) & (records.contig >= 0)
-    return counted
+    _test_rows(records.columns, False, passed := np.empty(len(records), bool))
+    return passed
 
 
 def opens_fragment(records: Records) -> NDArray[np.bool_]:
-    """The forward read of each pair whose reads face each other."""
-    facing = records.flag & (PAIRED | MATE_UNMAPPED | REVERSE | MATE_REVERSE) == PAIRED | MATE_REVERSE
-    near = (records.contig == records.mate_contig) & (records.template_length < LONGEST_FRAGMENT)
-    opens: NDArray[np.bool_] = is_counted(records) & facing & near & (records.template_length > 0)
-    return opens
+    _test_rows(records.columns, True, passed := np.empty(len(records), bool))
+    return passed
+
+
+@jit
+def _test_rows(columns: NDArray[np.int32], must_open: bool, passed: NDArray[np.bool_]) -> None:
+    for row in range(len(passed)):
+        passed[row] = opens(columns, row) if must_open else counts(columns, row)
 
 
 def measure_library(batches: Iterable[Records], technology: str | None = None) -> Library:

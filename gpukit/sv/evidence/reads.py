@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from gpukit.device.jit import inline, jit
 from gpukit.genome.bases import TO_COMPLEMENT, UNKNOWN, Bases
 from gpukit.genome.ragged import Int64s, Ragged, ranges
-from gpukit.genome.slices import slices
 from gpukit.reads.bam.records import Details, Records
 from gpukit.reads.batch.flags import (
     DUPLICATE,
@@ -32,10 +31,14 @@ _DARK_RUN = 12  # two-colour machines read no light as G
 _SHORTEST_ALIGNMENT = 20
 POOR_TAIL, DARK_TAIL = 1 << 16, 1 << 17  # bits of `Reads.flag`, above those of SAM
 _CONTIG_MARGIN = 10  # a read that is clipped this near the end of a contig has only run off it
+_UNUSABLE = SECONDARY | QC_FAIL | DUPLICATE
+COLUMN_TYPES = (*[np.int64] * 4, *[np.int32] * 6, np.bool_, np.int64)  # of `Reads`
 
 # TruSeq, Nextera, small RNA, MGI (both reads), and the dark cycles of two-colour machines.
 _ADAPTERS = (b"AGATCGGAAGAG", b"CTGTCTCTTATA", b"TGGAATTCTCGG", b"AAGTCGGAGGCC", b"AAGTCGGATCGT", b"GGGGGGGGGGGG")
 _ADAPTER_TABLE = np.array([[list(adapter), list(adapter.translate(TO_COMPLEMENT))] for adapter in _ADAPTERS], np.uint8)
+
+Int32s = NDArray[np.int32]
 
 
 class Reads(NamedTuple):
@@ -45,12 +48,12 @@ class Reads(NamedTuple):
     start: Int64s
     end: Int64s
     mate_start: Int64s
-    flag: NDArray[np.int32]
-    mapq: NDArray[np.int32]
-    left_clip: NDArray[np.int32]  # not counting adapters and bases of poor quality
-    right_clip: NDArray[np.int32]
-    gap_at: NDArray[np.int32]  # where the longest gap starts, from `start`; 0 if there is none of MIN_GAP
-    edits: NDArray[np.int32]
+    flag: Int32s
+    mapq: Int32s
+    left_clip: Int32s  # not counting adapters and bases of poor quality
+    right_clip: Int32s
+    gap_at: Int32s  # where the longest gap starts, from `start`; 0 if there is none of MIN_GAP
+    edits: Int32s
     discordant: NDArray[np.bool_]
     length: Int64s
 
@@ -87,18 +90,19 @@ def is_anchor(reads: Reads, min_mapq: int) -> NDArray[np.bool_]:
 
 
 def is_usable(records: Records) -> NDArray[np.bool_]:
-    usable: NDArray[np.bool_] = records.flag & (SECONDARY | QC_FAIL | DUPLICATE) == 0
+    usable: NDArray[np.bool_] = records.flag & _UNUSABLE == 0
     return usable
 
 
-def is_discordant(records: Records, library: Library) -> NDArray[np.bool_]:
-    flag, reverse = records.flag, records.flag & REVERSE != 0
-    both_mapped = flag & (PAIRED | UNMAPPED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED
-    ahead = np.where(reverse, records.start - records.mate_start, records.mate_start - records.start)
-    odd = (records.contig != records.mate_contig) | (reverse == (flag & MATE_REVERSE != 0))
-    odd |= (np.abs(records.template_length) > library.longest) | (ahead <= -library.read_length)
-    discordant: NDArray[np.bool_] = both_mapped & odd & library.paired
-    return discordant
+@inline
+def is_discordant(columns: Int32s, row: int, longest: int, read_length: int) -> bool:
+    """`columns` are those of `Records`, and the rest is the `Library`'s: without a `longest`, pairs cannot be used."""
+    flag = columns[3, row]
+    if not longest or flag & (PAIRED | UNMAPPED | MATE_UNMAPPED | SUPPLEMENTARY) != PAIRED:
+        return False
+    ahead = columns[1, row] - columns[6, row] if flag & REVERSE else columns[6, row] - columns[1, row]
+    odd = columns[0, row] != columns[5, row] or (flag & REVERSE != 0) == (flag & MATE_REVERSE != 0)
+    return bool(odd or abs(columns[7, row]) > longest or ahead <= -read_length)
 
 
 def select_evidence(
@@ -108,16 +112,11 @@ def select_evidence(
 
     `circles` says which of them have no ends for a read to run off.
     """
-    details = records.details()
-    clipped = np.maximum(details.left_clip + details.left_hard, details.right_clip + details.right_hard) >= MIN_CLIP
-    other = (np.abs(details.gap) >= MIN_GAP) | (details.edit_distance >= MIN_EDITS) | is_discordant(records, library)
-    other |= records.flag & (UNMAPPED | MATE_UNMAPPED) != 0
-    rows = np.flatnonzero(is_usable(records) & (clipped | other))
-    reads, sequences = read_rows(records, details, rows, library, reference, spans, circles[records.contig[rows]])
-    clipped = np.maximum(reads.left_clip, reads.right_clip) >= MIN_CLIP
-    kept = np.flatnonzero(other[rows] | clipped | reads.has(POOR_TAIL | DARK_TAIL))
-    bases = slices(sequences.values, sequences.offsets[kept], reads.length[kept]).values
-    return Reads._make(column[kept] for column in reads), bases
+    details, rows, is_odd = records.details(), np.empty(len(records), np.int64), np.empty(len(records), bool)
+    rows = rows[: _select(records.columns, details, library.longest, library.read_length, rows, is_odd)]
+    reads, sequences = read_rows(records, details, rows, library, reference, spans, circles)
+    count, size = _keep_telling(reads, is_odd, *sequences)
+    return Reads._make(column[:count] for column in reads), sequences.values[:size]
 
 
 def read_rows(
@@ -127,47 +126,95 @@ def read_rows(
     library: Library,
     reference: Bases,
     spans: Int64s,
-    on_circle: NDArray[np.bool_] | bool = False,
+    circles: NDArray[np.bool_] | None = None,
 ) -> tuple[Reads, Ragged]:
     """The given records, with adapters and bases of poor quality turned to N."""
-    flag, start, end = records.flag[rows], records.start[rows], records.end[rows]
-    mapped, reverse = flag & UNMAPPED == 0, flag & REVERSE != 0
-    offset, contig_length = spans[records.contig[rows]].T
-    mate_offset = spans[records.mate_contig[rows], 0]
-
-    # A read that is no shorter than its fragment runs on into the adapter, whatever that is.
-    size = np.where(reverse, -1, 1) * records.template_length[rows]
-    facing = (flag & (PAIRED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED) & (reverse != (flag & MATE_REVERSE != 0))
-    through = mapped & facing & (offset == mate_offset) & (size != 0) & (np.abs(size) <= end - start + 3)
-    # Mates that pass each other by more lie on either side of the junction of a duplication.
-    through &= np.abs(size) >= end - start - _SHORTEST_ALIGNMENT
-
-    sequences = records.spelled_sequences(rows, reference, offset, contig_length)
-    clips = np.stack([details.left_clip[rows], details.right_clip[rows]], axis=1)
-    tails = np.zeros(len(rows), np.int32)
-    placed = mapped.copy()
+    sequences = records.spelled_sequences(rows, reference, *spans[records.contig[rows]].T)
     qualities = records.qualities(rows).values
     if Habit.FALSE_QUALITIES in library.habits:
         qualities[:] = 255  # as BAM has absent ones
-    _mask(*sequences, qualities, placed, reverse, through, _ADAPTER_TABLE, clips, tails)
-    split = flag & SUPPLEMENTARY != 0
-    left = (clips[:, 0] + split * details.left_hard[rows]) * ((start > _CONTIG_MARGIN) | on_circle)
-    right = (clips[:, 1] + split * details.right_hard[rows]) * ((end < contig_length - _CONTIG_MARGIN) | on_circle)
-    reads = Reads(
-        name=records.name_hash[rows],
-        start=np.where(offset < 0, -1, offset + start),
-        end=np.where(offset < 0, -1, offset + np.minimum(end, contig_length)),
-        mate_start=np.where(mate_offset < 0, -1, mate_offset + records.mate_start[rows]),
-        flag=flag | tails,
-        mapq=records.mapq[rows] * placed,
-        left_clip=left,
-        right_clip=right,
-        gap_at=(details.gap_start[rows] - start) * (np.abs(details.gap[rows]) >= MIN_GAP),
-        edits=details.edit_distance[rows],
-        discordant=is_discordant(records, library)[rows],
-        length=np.diff(sequences.offsets),
-    )
+    reads = Reads._make(np.empty(len(rows), kind) for kind in COLUMN_TYPES)
+    contigs = spans, np.zeros(len(spans), bool) if circles is None else circles
+    pairs = library.longest, library.read_length
+    _describe(records.columns, records.name_hash, details, rows, *contigs, *pairs, *sequences, qualities, reads)
     return reads, sequences
+
+
+@jit
+def _select(
+    columns: Int32s, details: Details, longest: int, read_length: int, rows: Int64s, is_odd: NDArray[np.bool_]
+) -> int:
+    """Lists the rows that are clipped or odd in another way, and returns their number."""
+    count = 0
+    for row in range(len(rows)):
+        flag = columns[3, row]
+        clip = max(details.left_clip[row] + details.left_hard[row], details.right_clip[row] + details.right_hard[row])
+        odd = abs(details.gap[row]) >= MIN_GAP or details.edit_distance[row] >= MIN_EDITS
+        odd = odd or flag & (UNMAPPED | MATE_UNMAPPED) != 0 or is_discordant(columns, row, longest, read_length)
+        rows[count], is_odd[count] = row, odd
+        count += not flag & _UNUSABLE and (odd or clip >= MIN_CLIP)
+    return count
+
+
+@jit
+def _keep_telling(reads: Reads, is_odd: NDArray[np.bool_], bases: Bases, offsets: Int64s) -> tuple[int, int]:
+    """Drops the reads that were clipped only by an adapter. Returns the numbers of reads and of bases that are left."""
+    count = size = 0
+    for row in range(len(reads.name)):
+        is_clipped = max(reads.left_clip[row], reads.right_clip[row]) >= MIN_CLIP
+        if is_odd[row] or is_clipped or reads.flag[row] & (POOR_TAIL | DARK_TAIL):
+            for base in range(np.uint64(reads.length[row])):
+                bases[np.uint64(size) + base] = bases[np.uint64(offsets[row]) + base]
+            size += reads.length[row]
+            for wide in (reads.name, reads.start, reads.end, reads.mate_start, reads.length):
+                wide[count] = wide[row]
+            for narrow in (reads.flag, reads.mapq, reads.left_clip, reads.right_clip, reads.gap_at, reads.edits):
+                narrow[count] = narrow[row]
+            reads.discordant[count] = reads.discordant[row]
+            count += 1
+    return count, size
+
+
+@jit
+def _describe(
+    columns: Int32s,
+    names: Int64s,
+    details: Details,
+    rows: Int64s,
+    spans: Int64s,
+    circles: NDArray[np.bool_],
+    longest: int,
+    read_length: int,
+    bases: Bases,
+    offsets: Int64s,
+    qualities: Bases,
+    reads: Reads,
+) -> None:
+    for at in range(len(rows)):
+        row = rows[at]
+        contig, start, end, flag = columns[0, row], columns[1, row], columns[2, row], columns[3, row]
+        offset, contig_length, mate_offset = spans[contig, 0], spans[contig, 1], spans[columns[5, row], 0]
+        mapped, reverse, size = flag & UNMAPPED == 0, flag & REVERSE != 0, abs(columns[7, row])
+        # A read that is no shorter than its fragment runs on into the adapter, whatever that is. Mates that pass each
+        # other by more lie on either side of the junction of a duplication.
+        facing = flag & (PAIRED | MATE_UNMAPPED | SUPPLEMENTARY) == PAIRED and reverse != (flag & MATE_REVERSE != 0)
+        through = mapped and facing and offset == mate_offset
+        through = through and max(end - start - _SHORTEST_ALIGNMENT, 1) <= size <= end - start + 3
+        clips = details.left_clip[row], details.right_clip[row]
+        left, right, tails, mapped = _mask(
+            bases, qualities, offsets[at], offsets[at + 1], clips, mapped, reverse, through
+        )
+        if flag & SUPPLEMENTARY:
+            left, right = left + details.left_hard[row], right + details.right_hard[row]
+        reads.name[at], reads.flag[at], reads.mapq[at] = names[row], flag | tails, columns[4, row] * mapped
+        reads.start[at] = -1 if offset < 0 else offset + start
+        reads.end[at] = -1 if offset < 0 else offset + min(end, contig_length)
+        reads.mate_start[at] = -1 if mate_offset < 0 else mate_offset + columns[6, row]
+        reads.left_clip[at] = left * (start > _CONTIG_MARGIN or circles[contig])
+        reads.right_clip[at] = right * (end < contig_length - _CONTIG_MARGIN or circles[contig])
+        reads.gap_at[at] = (details.gap_start[row] - start) * (abs(details.gap[row]) >= MIN_GAP)
+        reads.edits[at], reads.length[at] = details.edit_distance[row], offsets[at + 1] - offsets[at]
+        reads.discordant[at] = is_discordant(columns, row, longest, read_length)
 
 
 @inline
@@ -211,49 +258,44 @@ def _is_poor(qualities: Bases, first: int, step: int, start: int, end: int) -> b
     return 3 * within > end - start and within * start > 2 * before * (end - start)
 
 
-@jit
+@inline
 def _mask(
     bases: Bases,
-    offsets: Int64s,
     qualities: Bases,
-    mapped: NDArray[np.bool_],
-    reverse: NDArray[np.bool_],
-    through: NDArray[np.bool_],
-    adapters: Bases,
-    clips: NDArray[np.int32],
-    tails: NDArray[np.int32],
-) -> None:
-    """Afterwards `clips` counts only the bases that are left, and `tails` has the flags of bad tails.
+    low: int,
+    high: int,
+    clips: tuple[int, int],
+    mapped: bool,
+    reverse: bool,
+    through: bool,
+) -> tuple[int, int, int, bool]:
+    """Of the read `bases[low:high]`. Returns the clipped bases that are left on each side, and the flags of bad tails.
 
-    A read that was placed by its poly-G tail alone is no longer `mapped`.
+    Last comes whether it is still mapped, which it is not if it was placed by its poly-G tail alone.
     """
-    for row in range(len(mapped)):
-        low, high = offsets[row], offsets[row + 1]
-        length, tail = high - low, clips[row, 0] if reverse[row] else clips[row, 1]
-        first, step = (high - 1, -1) if reverse[row] else (low, 1)
-        good = length
-        if through[row]:
-            good = length - tail
-        elif tail or not mapped[row]:
-            good = _adapter_start(bases, first, step, length, length - tail - 6 if mapped[row] else -10, adapters)
-        dark = _dark_start(bases, first, step, length)
-        if dark < length and dark <= good + _DARK_RUN // 2:
-            tails[row] = DARK_TAIL
-            good = min(good, dark)
-            mapped[row] &= dark - clips[row, int(reverse[row])] >= _SHORTEST_ALIGNMENT
-        aligned = length - tail
-        poor = good - aligned >= MIN_CLIP and _is_poor(qualities, first, step, aligned, good)
-        tails[row] |= POOR_TAIL * poor
-        for base in range(np.uint64(low), np.uint64(high)):  # unsigned and without a branch, it runs on vectors
-            bases[base] = UNKNOWN if qualities[base] < LOWEST_QUALITY else bases[base]
-        for cycle in range(max(min(aligned if poor else good, good), 0), length):
-            if cycle >= good or qualities[first + step * cycle] < _POOR_QUALITY:
-                bases[first + step * cycle] = UNKNOWN
-        left = right = 0
-        for at in range(low, min(low + clips[row, 0], high)):
-            left += bases[at] != UNKNOWN
-        for at in range(max(high - clips[row, 1], low), high):
-            right += bases[at] != UNKNOWN
-        clips[row, 0], clips[row, 1] = left, right
-        if poor:
-            clips[row, int(not reverse[row])] = 0
+    length, tail, tails = high - low, clips[0] if reverse else clips[1], 0
+    first, step = (high - 1, -1) if reverse else (low, 1)
+    good = length
+    if through:
+        good = length - tail
+    elif tail or not mapped:
+        good = _adapter_start(bases, first, step, length, length - tail - 6 if mapped else -10, _ADAPTER_TABLE)
+    dark = _dark_start(bases, first, step, length)
+    if dark < length and dark <= good + _DARK_RUN // 2:
+        tails, good = DARK_TAIL, min(good, dark)
+        mapped = mapped and dark - clips[int(reverse)] >= _SHORTEST_ALIGNMENT
+    aligned = length - tail
+    poor = good - aligned >= MIN_CLIP and _is_poor(qualities, first, step, aligned, good)
+    for base in range(np.uint64(low), np.uint64(high)):  # unsigned and without a branch, it runs on vectors
+        bases[base] = UNKNOWN if qualities[base] < LOWEST_QUALITY else bases[base]
+    for cycle in range(max(min(aligned if poor else good, good), 0), length):
+        if cycle >= good or qualities[first + step * cycle] < _POOR_QUALITY:
+            bases[first + step * cycle] = UNKNOWN
+    left = right = 0
+    for at in range(low, min(low + clips[0], high)):
+        left += bases[at] != UNKNOWN
+    for at in range(max(high - clips[1], low), high):
+        right += bases[at] != UNKNOWN
+    if poor:
+        left, right = (0, right) if reverse else (left, 0)
+    return left, right, tails | POOR_TAIL * poor, mapped

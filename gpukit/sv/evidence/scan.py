@@ -34,13 +34,12 @@ from gpukit.reads.coverage.depth import Depth, Found
 from gpukit.reads.mapping.habits import LOWEST_MAPQ, Habit, are_unsure, habits_of, read_habits
 from gpukit.sv.evidence.bins import BIN, Bins
 from gpukit.sv.evidence.gaps import LongReads, select_long_reads
-from gpukit.sv.evidence.library import LONGEST_FRAGMENT, Library, is_counted, measure_library, opens_fragment
-from gpukit.sv.evidence.reads import Reads, is_discordant, select_evidence
+from gpukit.sv.evidence.library import LONGEST_FRAGMENT, Library, counts, measure_library, opens
+from gpukit.sv.evidence.reads import COLUMN_TYPES, Reads, is_discordant, select_evidence
 from gpukit.sv.model.homopolymers import sample_runs
 from gpukit.sv.model.settings import Settings
 
 _READ_COUNTS, _AMBIGUOUS, _SPAN, _ABERRANT, _EXCESS = range(5)  # the tracks
-_COLUMN_TYPES = (*[np.int64] * 4, *[np.int32] * 6, np.bool_, np.int64)
 _CHUNK_BASES = 1 << 20  # with smaller ones, many threads wait for Python
 _MANY_THREADS = 3
 
@@ -135,7 +134,7 @@ def _files(kept: Path) -> Iterator[_Files]:
         scratch = (stack.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in itertools.count())
         bases = stack.enter_context(stack.enter_context(atomic_path(kept)).open("w+b")) if is_saved else next(scratch)
         bases.seek(HEAD_ROOM)
-        yield _Files([*itertools.islice(scratch, len(_COLUMN_TYPES)), bases], next(scratch), next(scratch), is_saved)
+        yield _Files([*itertools.islice(scratch, len(COLUMN_TYPES)), bases], next(scratch), next(scratch), is_saved)
 
 
 class _Look(NamedTuple):
@@ -178,28 +177,16 @@ class _Tally:
         else:
             reads, bases = select_evidence(records, self._library, self._bases, self._spans, self._circles)
             long_reads = []
-        kinds = (*_COLUMN_TYPES, np.uint8)
+        kinds = (*COLUMN_TYPES, np.uint8)
         columns: list[NDArray[Any]] = [
             np.ascontiguousarray(column, kind) for column, kind in zip((*reads, bases), kinds, strict=True)
         ]
-        opens = opens_fragment(records) & self._library.paired
-        totals, changes = np.zeros(4, np.int64), np.empty((6 * len(records), 2), np.int64)
-        count = _find_changes(
-            records.columns,
-            is_counted(records),
-            opens,
-            is_discordant(records, self._library),
-            self._min_mapq,
-            self._library.fragment,
-            self._first_bins,
-            self._spans,
-            self._tracks.shape[1],
-            totals,
-            changes,
-        )
-        return _Look(
-            self._per_base.find(records), columns, totals, records.template_length[opens], changes[:count], long_reads
-        )
+        library, totals = self._library, np.zeros(4, np.int64)
+        changes, fragments = np.empty((6 * len(records), 2), np.int64), np.empty(len(records), np.int32)
+        rules = self._min_mapq, library.fragment, library.longest, library.read_length
+        layout = self._first_bins, self._spans, self._tracks.shape[1]
+        count, pairs = _find_changes(records.columns, *rules, *layout, totals, changes, fragments)
+        return _Look(self._per_base.find(records), columns, totals, fragments[:pairs], changes[:count], long_reads)
 
     def run(
         self, looks: Iterator[_Look], contigs: Contigs, coverage: Path | None, threads: int | None
@@ -245,7 +232,7 @@ class _Tally:
         return chunk
 
     def _evidence(self) -> SampleEvidence:
-        abnormal = Reads._make(map(_mapped, self._files.columns, _COLUMN_TYPES))
+        abnormal = Reads._make(map(_mapped, self._files.columns, COLUMN_TYPES))
         bases, starts = _mapped(self._files.columns[-1], np.uint8, HEAD_ROOM), abnormal.start.view(np.uint64)
         if (starts[1:] < starts[:-1]).any():  # the file has the contigs in another order than the reference
             order = np.argsort(starts, kind="stable")
@@ -311,40 +298,43 @@ def _cover(changes: Int64s, count: int, first: int, length: int, start: int, siz
 @jit
 def _find_changes(
     columns: Counts,
-    counted: NDArray[np.bool_],
-    opens: NDArray[np.bool_],
-    discordant: NDArray[np.bool_],
     min_mapq: int,
     fragment: int,
+    longest: int,
+    read_length: int,
     first_bins: Int64s,
     spans: Int64s,
     track: int,
     totals: Int64s,
     changes: Int64s,
-) -> int:
-    """`track` is the length of one track."""
-    count = 0
-    for row in range(len(counted)):
+    fragments: Counts,
+) -> tuple[int, int]:
+    """`track` is the length of one track. Returns the numbers of changes and of fragments."""
+    count = pairs = 0
+    for row in range(len(fragments)):
         contig, start, end, flag = columns[0, row], columns[1, row], columns[2, row], columns[3, row]
         if not flag & (SECONDARY | SUPPLEMENTARY):
             totals[0] += 1
             totals[1] += flag & UNMAPPED == 0
             totals[2] += flag & DUPLICATE != 0
             totals[3] += flag & UNMAPPED == 0 and columns[4, row] >= LOWEST_MAPQ
-        if not counted[row]:
+        if not counts(columns, row):
             continue
         first, length, sure, size = first_bins[contig], spans[contig, 1], columns[4, row] >= min_mapq, columns[7, row]
         middle = first + _bin(start + (end - start) // 2, length)
         changes[count, 0], changes[count, 1] = _READ_COUNTS * track + middle, 1
         changes[count + 1, 0], changes[count + 1, 1] = _AMBIGUOUS * track + middle, 1
         count += 1 if sure else 2
-        if opens[row] and not discordant[row]:
+        is_first, discordant = fragment > 0 and opens(columns, row), is_discordant(columns, row, longest, read_length)
+        fragments[pairs] = size
+        pairs += is_first
+        if is_first and not discordant:
             count = _cover(changes, count, _SPAN * track + first, length, start, size, 1)
             count = _cover(changes, count, _EXCESS * track + first, length, start, size, size - fragment)
-        elif discordant[row] and sure:
+        elif discordant and sure:
             left = end - fragment if flag & REVERSE else start
             count = _cover(changes, count, _ABERRANT * track + first, length, left, fragment, 1)
-    return count
+    return count, pairs
 
 
 @jit
