@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gpukit import __version__
 from gpukit._errors import InputError
+from gpukit.device.clock import timed
 from gpukit.formats.files.input import open_raw
 from gpukit.mapper.index import Index
 from gpukit.mapper.insert_sizes import HEAD_PAIRS
@@ -106,7 +107,7 @@ def map_sample(
         mapper = Mapper(index, device, threads, _rough_bases(files))
         fitting = (memory or usable_memory()) // 4 // (_LANE_BYTES_A_BASE * mapper.batch_bases)
         width = max(min(threads // _THREADS_A_LANE, fitting), 1)
-        with contextlib.closing(_side_by_side(map(map_lane, lanes), width)) as batches:
+        with timed("mapping and sorting"), contextlib.closing(_side_by_side(map(map_lane, lanes), width)) as batches:
             for number, batch in batches:
                 writer.add(batch.data, batch.offsets, batch.fragment_offsets, lane=number)
                 records_added += len(batch.offsets) - 1

@@ -21,6 +21,7 @@ import numpy as np
 
 from gpukit._errors import InputError
 from gpukit.device.buffers import Buffers
+from gpukit.device.clock import timed
 from gpukit.genome.contigs import Contigs
 from gpukit.genome.ragged import Bytes, Int64s
 from gpukit.reads.bam.output import AlignmentOutput
@@ -110,7 +111,8 @@ class SampleWriter:
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         try:
             if kind is None:
-                self._output.write(self._sorted_batches(), self._pool, self._threads)
+                with timed("marking, merging and writing"):
+                    self._output.write(self._sorted_batches(), self._pool, self._threads)
         finally:
             self._pool.shutdown(cancel_futures=True)
             self._spill.close()
@@ -143,7 +145,8 @@ class SampleWriter:
             return
         pool, threads = self._pool, self._threads
         task = min(self._budget.task, max(self._bytes // (8 * threads), _SMALL_TASK))
-        copies = self._finder.finish(pool, threads, task) if self._finder else np.empty(0, np.int64)
+        with timed("finding duplicates"):
+            copies = self._finder.finish(pool, threads, task) if self._finder else np.empty(0, np.int64)
         log.info("%s: %s reads or pairs are marked as duplicates", self._name, f"{len(copies):,}")
         if self._spill.written:
             log.info("%s: %.1f GB went through scratch files", self._name, self._spill.written / 1e9)
