@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit.device.jit import jit
+from gpukit.device.buffers import Buffers
+from gpukit.device.jit import inline, jit
 from gpukit.formats.bgzf.blocks import BLOCK_HEADER, END_MARKER, MAX_BLOCK, damaged, truncated
 from gpukit.formats.bgzf.libdeflate import alloc_decompressor, free_decompressor, gzip_decompress
 from gpukit.formats.files.byte_loads import load_uint16, load_uint32
@@ -26,14 +27,14 @@ class Blocks(NamedTuple):
 
 def read_blocks(file: io.RawIOBase, path: Path, group_bytes: int) -> Iterator[Blocks]:
     """Groups that inflate to about `group_bytes`."""
-    rest, ended = np.empty(0, np.uint8), False
+    rest, ended, buffers = np.empty(0, np.uint8), False, Buffers()
     while True:
         borders = np.empty(_MOST_BLOCKS + 1, np.int64)
         count, inflated_size = _find_blocks(rest, group_bytes, borders)
         if count < 0:
             raise damaged(path)
         if inflated_size < group_bytes and count < _MOST_BLOCKS:
-            packed = np.empty(len(rest) + max(group_bytes // 2, MAX_BLOCK), np.uint8)
+            packed = buffers.empty(len(rest) + max(group_bytes // 2, MAX_BLOCK))
             if added := file.readinto(packed[len(rest) :].data):
                 packed[: len(rest)] = rest
                 rest = packed[: len(rest) + added]
@@ -49,7 +50,7 @@ def read_blocks(file: io.RawIOBase, path: Path, group_bytes: int) -> Iterator[Bl
 
 def inflate(blocks: Blocks, target: NDArray[np.uint8], path: Path) -> None:
     """Fill `target`, of the blocks' inflated size, and verify their checksums."""
-    if not _inflate(blocks.packed, blocks.borders, blocks.packed.ctypes.data, target.ctypes.data):
+    if not _inflate(blocks.packed, blocks.borders, target.ctypes.data):
         raise damaged(path)
 
 
@@ -71,14 +72,19 @@ def _find_blocks(packed: NDArray[np.uint8], group_bytes: int, borders: NDArray[n
     return count, inflated_size
 
 
+@inline
+def inflate_block(decompressor: int, packed: NDArray[np.uint8], start: int, end: int, target: int | np.int64) -> int:
+    """To an address. Returns the size, or -1 if the block is damaged."""
+    size = load_uint32(packed, end - 4)
+    return -1 if gzip_decompress(decompressor, packed.ctypes.data + start, end - start, target, size, 0) else size
+
+
 @jit
-def _inflate(packed: NDArray[np.uint8], borders: NDArray[np.int64], source: int, target: int) -> bool:
-    decompressor = alloc_decompressor()
-    faults = 0
+def _inflate(packed: NDArray[np.uint8], borders: NDArray[np.int64], target: int) -> bool:
+    decompressor, size = alloc_decompressor(), 0
     for block in range(len(borders) - 1):
-        start, end = borders[block], borders[block + 1]
-        size = load_uint32(packed, end - 4)
-        faults |= gzip_decompress(decompressor, source + start, end - start, target, size, 0)
+        if (size := inflate_block(decompressor, packed, borders[block], borders[block + 1], target)) < 0:
+            break
         target += size
     free_decompressor(decompressor)
-    return faults == 0
+    return size >= 0

@@ -15,9 +15,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
+from gpukit.device.buffers import Buffers
+from gpukit.device.jit import jit
 from gpukit.device.threads import map_threads, thread_count
-from gpukit.formats.bgzf.blocks import truncated
-from gpukit.formats.bgzf.reader import Blocks, inflate, read_blocks
+from gpukit.formats.bgzf.blocks import damaged, truncated
+from gpukit.formats.bgzf.libdeflate import alloc_decompressor, free_decompressor
+from gpukit.formats.bgzf.reader import Blocks, inflate_block, read_blocks
 from gpukit.reads.bam.record_layout import NAME_AT, find_records, first_unsorted
 from gpukit.reads.bam.records import MalformedRecordError, Records
 from gpukit.reads.bam.regions import Excerpt
@@ -56,7 +59,7 @@ class AlignmentReader:
         self.header = stream.header
         self.source = source
         self._stream, self._threads, self._sorted_only = stream, threads, sorted_only
-        self._is_wide = threads >= _MANY_THREADS
+        self._is_wide, self._buffers = threads >= _MANY_THREADS, Buffers()
 
     def batches(self) -> Iterator[Records]:
         return self.scan(lambda records: records)
@@ -96,16 +99,19 @@ class AlignmentReader:
 
     def _read(self, task: _Task) -> Records:
         try:
-            data = np.empty(_HEADROOM + task.blocks.inflated_size, np.uint8)
-            inflate(task.blocks, data[_HEADROOM:], self.header.path)
+            data = self._buffers.empty(_HEADROOM + task.blocks.inflated_size)
             # htslib starts each block with a record, so the walk need seldom wait for the batch before.
-            offsets, count = _walk(data, _HEADROOM)
+            offsets = self._room_for_offsets(data)
+            is_whole, count = _inflate_and_walk(task.blocks.packed, task.blocks.borders, data, offsets)
+            if not is_whole:
+                raise damaged(self.header.path)
             before = task.before.result()
             if (start := _HEADROOM - len(before.unfinished)) < 0:
                 data, start = np.concatenate([np.empty(-start, np.uint8), data]), 0
             if len(before.unfinished):
                 data[start:][: len(before.unfinished)] = before.unfinished
-                offsets, count = _walk(data, start)
+                offsets = self._room_for_offsets(data)
+                count = find_records(data, start, len(data), offsets)
             if count < 0:
                 raise self._malformed(before.records - count)
             place = data[offsets[count - 1] + 4 :][:8].tobytes() if count else before.last_place
@@ -120,6 +126,9 @@ class AlignmentReader:
         if self._sorted_only:
             self._check_order(records, before)
         return records
+
+    def _room_for_offsets(self, data: NDArray[np.uint8]) -> NDArray[np.int64]:
+        return self._buffers.empty(8 * (len(data) // NAME_AT + 1)).view(np.int64)
 
     def _check_order(self, records: Records, before: _Handover) -> None:
         contig, start = np.frombuffer(before.last_place, np.int32).tolist()
@@ -148,9 +157,23 @@ def _on_own_thread(items: Iterator[Result]) -> Iterator[Result]:
             yield from taken
 
 
-def _walk(data: NDArray[np.uint8], start: int) -> tuple[NDArray[np.int64], int]:
-    offsets = np.empty(len(data) // NAME_AT + 1, np.int64)
-    return offsets, find_records(data, start, len(data), offsets)
+@jit
+def _inflate_and_walk(
+    packed: NDArray[np.uint8], borders: NDArray[np.int64], data: NDArray[np.uint8], offsets: NDArray[np.int64]
+) -> tuple[bool, int]:
+    """Whether no block is damaged, and the result of `find_records`. Each block is walked while it is in the cache."""
+    decompressor, end, size, count = alloc_decompressor(), _HEADROOM, 0, 0
+    offsets[0] = end
+    for block in range(len(borders) - 1):
+        size = inflate_block(decompressor, packed, borders[block], borders[block + 1], np.int64(data.ctypes.data) + end)
+        if size < 0:
+            break
+        end += size
+        if count >= 0:
+            found = find_records(data, offsets[count], end, offsets[count:])
+            count = found + count if found >= 0 else found - count
+    free_decompressor(decompressor)
+    return size >= 0, count
 
 
 @contextlib.contextmanager
