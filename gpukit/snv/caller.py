@@ -3,7 +3,7 @@
 1. calling/reads, regions   The alignments are read once, and cut into regions that are called on all threads.
 2. calling/errors           The first reads show how often bases are wrong, and how often repeats slip.
 3. kernels/pileup           Each read's differences from the reference are listed; the common ones are candidates.
-4. calling/windows          Close candidates form a window, whose haplotypes are the combinations that reads show.
+4. calling/windows          Close candidates form a window, whose `haplotypes` are the combinations that reads show.
 5. kernels/realign          Each read is realigned to each haplotype.
 6. calling/evidence         Mates are joined, and each variant gets its likelihoods and counts.
 7. calling/genotypes, filters

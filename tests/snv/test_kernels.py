@@ -11,6 +11,7 @@ from gpukit.device.twin.launch import Card, Processor
 from gpukit.formats.sequences.reference import read_reference
 from gpukit.genome.ragged import Ragged, offsets_of
 from gpukit.reads.bam.reader import open_alignments
+from gpukit.snv.calling.order import sort_pairs
 from gpukit.snv.calling.reads import BASE_CODES, CONTIG_GAP, Axis, usable_reads
 from gpukit.snv.calling.regions import Batch, Pileup, cut_regions
 from gpukit.snv.kernels.model import HAPLOTYPE_MARGIN, LONGEST_UNIT, QUALITIES, TRACT_LENGTHS, Costs, Haplotypes
@@ -33,6 +34,37 @@ def pileup_of(bam, reference, device):
         axis = Axis(reader.header, read_reference(reference))
         (region,) = cut_regions(Batch.of(usable_reads(records, axis)) for records in reader.batches())
     return Pileup(region, axis, Processor() if device == "cpu" else Card())
+
+
+def test_base_calls_of_every_length_code_and_quality(tmp_path):
+    rng, genome = random.Random(2), bases(5, 200)
+    reads = [
+        {
+            "reference_start": 10,
+            "query_sequence": "".join(rng.choices("ACGT" * 9 + "NRB" + "=" * (length % 3 == 0), k=length)),
+            "query_qualities": rng.choices(range(94), k=length) if length % 5 else None,
+        }
+        for length in range(1, 100)
+    ]
+
+    def calls(read):
+        for at, letter in enumerate(read["query_sequence"]):
+            code = "ACGT".find(genome[10 + at] if letter == "=" else letter)
+            quality = min(max(read["query_qualities"][at], 1), 62) if read["query_qualities"] else 63
+            yield 4 * quality + code if code >= 0 else 0
+
+    bam = written(tmp_path / "reads.bam", {"one": len(genome)}, reads)
+    pileup = pileup_of(bam, write_fasta(tmp_path / "reference.fa", {"one": genome}), "cpu")
+    found = [pileup.reads.calls[read["calls"] :][: read["length"]].tolist() for read in pileup.reads.table]
+    assert sorted(found, key=len) == [[*calls(read)] for read in reads]
+
+
+@pytest.mark.parametrize("count", [0, 1, 9, 10, 1000])
+def test_pairs_are_sorted_within_their_range(count):
+    columns = np.random.default_rng(count).integers(-9, 9, (2, count + 6))
+    rows = columns.T.tolist()
+    sort_pairs(*columns, 3, count + 3)
+    assert columns.T.tolist() == rows[:3] + sorted(rows[3:-3]) + rows[-3:]
 
 
 def changes_of(read, genome, least_quality):

@@ -1,41 +1,42 @@
 """The usable reads of a batch of records, in the tables that the kernels take."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
-from gpukit.device.twin.language import Byte, Int32, Int64, Pointer, dtype_of
-from gpukit.device.twin.launch import Processor, kernel
-from gpukit.device.twin.on_cpu import twin
+from gpukit.device.jit import inline, jit
+from gpukit.device.twin.language import dtype_of
+from gpukit.formats.files.byte_loads import load_uint32
+from gpukit.formats.files.raw_memory import copy_bytes, prefetch
 from gpukit.genome.bases import Bases
-from gpukit.genome.ragged import Int64s, offsets_of
+from gpukit.genome.ragged import Bytes, Int64s, offsets_of
 from gpukit.genome.reference import Reference
 from gpukit.reads.bam.header import Header, match_reference
-from gpukit.reads.bam.record_layout import (
-    ALIGNED,
-    CIGAR_COUNT_AT,
-    HARD_CLIP,
-    NAME_AT,
-    NAME_LENGTH_AT,
-    ON_READ,
-    ON_REFERENCE,
-    SOFT_CLIP,
-)
-from gpukit.reads.bam.records import Records
+from gpukit.reads.bam.record_layout import ALIGNED, HARD_CLIP, ON_READ, ON_REFERENCE, SOFT_CLIP, sequence_at
+from gpukit.reads.bam.records import Column, Records
 from gpukit.reads.batch.flags import NOT_COUNTED, PROPER_PAIR, REVERSE, SUPPLEMENTARY
-from gpukit.snv.kernels.model import NO_BASE, NO_QUALITY, Read
+from gpukit.snv.kernels.base_calls import write_calls
+from gpukit.snv.kernels.model import NO_BASE, Read
 from gpukit.snv.model.variants import LONGEST, OFFSET_SHIFT, Variants
 
 CONTIG_GAP = 1024  # farther than anything looks beyond a read
 _NOT_USED = NOT_COUNTED | SUPPLEMENTARY
 _FRAGMENT_END = 2  # bases by which mates may disagree on it, since a base of an adapter can match
+_AHEAD = 8  # records that are asked of the memory before they are needed
+_READ = dtype_of(Read)
 
 BASE_CODES = np.full(256, NO_BASE, np.uint8)
 BASE_CODES[list(b"ACGT")] = range(4)
 LETTERS = np.frombuffer(b"ACGTN", np.uint8)
+
+Allocate = Callable[[int], Bytes]  # so many bytes
+
+
+def new_bytes(size: int) -> Bytes:
+    return np.empty(size, np.uint8)
 
 
 class Axis:
@@ -62,7 +63,7 @@ class Axis:
         for contig in range(self.contig_at(start), self.contig_at(end) + 1):
             place = self.starts[contig]
             bases = self.reference.contig(self.contigs[contig])[max(start - place, 0) : max(end - place, 0)]
-            BASE_CODES.take(bases, out=codes[max(place - start, 0) :][: len(bases)], mode="clip")
+            _encode(bases, codes[max(place - start, 0) :])
         return codes
 
     def to_reference(self, keys: Int64s) -> Int64s:
@@ -87,43 +88,36 @@ class Reads(NamedTuple):
     cigars: NDArray[np.int32]
 
     @classmethod
-    def joined(cls, parts: Sequence[tuple["Reads", int, int]]) -> "Reads":
+    def joined(cls, parts: Sequence[tuple["Reads", int, int]], allocate: Allocate = new_bytes) -> "Reads":
         """A copy of the rows [first, after) of each part."""
-        table = np.concatenate([reads.words[first:after] for reads, first, after in parts]).view(dtype_of(Read))[:, 0]
-        calls, cigars, row, calls_before, cigars_before = [], [], 0, 0, 0
+        borders = [(0, 0, 0)]
         for reads, first, after in parts:
-            head, tail, own = reads.table[first], reads.table[after - 1], table[row : row + after - first]
-            calls.append(reads.calls[head["calls"] : tail["calls"] + tail["length"]])
-            cigars.append(reads.cigars[head["cigar"] : tail["cigar"] + tail["operations"]])
-            # Not a cumulative sum, which holds the GIL.
-            own["calls"] += calls_before - head["calls"]
-            own["cigar"] += cigars_before - head["cigar"]
-            row, calls_before, cigars_before = (
-                row + len(own),
-                calls_before + len(calls[-1]),
-                cigars_before + len(cigars[-1]),
-            )
-        return cls(table, np.concatenate(calls), np.concatenate(cigars))
+            (row, call, cigar), head, tail = borders[-1], reads.table[first], reads.table[after - 1]
+            call += int(tail["calls"] + tail["length"] - head["calls"])
+            cigar += int(tail["cigar"] + tail["operations"] - head["cigar"])
+            borders.append((row + after - first, call, cigar))
+        rows, calls, cigars = borders.pop()
+        whole = cls(allocate(rows * _READ.itemsize).view(_READ), allocate(calls), allocate(4 * cigars).view(np.int32))
+        for (reads, first, after), border in zip(parts, borders, strict=True):
+            _copy_reads(reads, first, after, whole, *border)
+        return whole
 
     @property
     def words(self) -> Int64s:
         return self.table.view(np.int64).reshape(-1, self.table.itemsize // 8)
 
 
-def usable_reads(records: Records, axis: Axis) -> Reads:
+def usable_reads(records: Records, axis: Axis, allocate: Allocate = new_bytes) -> Reads:
     """Without duplicates, secondary alignments, and reads that fit elsewhere equally well.
 
     Supplementary ones go too: they are mostly chimeras, and pybwa wrote the wrong bases into some.
     """
-    count, processor = len(records), Processor()
     source = _Source._make(getattr(records, name) for name in _Source._fields)
-    table, rows, totals = processor.records(Read, count), np.empty(count, np.int64), np.empty(3, np.int64)
-    processor.run(_select, 1, source, count, axis.starts, axis.lengths, table, rows, totals)
-    count, calls, cigars = totals.tolist()
-    reads = Reads(table[:count].view(dtype_of(Read))[:, 0], np.empty(calls, np.uint8), np.empty(cigars, np.int32))
-    is_odd = np.empty(count, np.uint8)
-    processor.run(_unpack, count, source, rows, table, reads.calls, reads.cigars, is_odd)
-    if len(odd := np.flatnonzero(is_odd)):
+    table, rows = allocate(len(records) * _READ.itemsize).view(_READ), np.empty(len(records), np.int64)
+    count, calls, cigars = _select(source, axis.starts, axis.lengths, table, rows)
+    reads, is_odd = Reads(table[:count], allocate(calls), np.empty(cigars, np.int32)), np.empty(count, np.uint8)
+    if _unpack(source, rows, reads, is_odd):
+        odd = np.flatnonzero(is_odd)
         for row in rows[odd[is_odd[odd] == _MALFORMED]]:
             place = f"{axis.reference.names[axis.contigs[records.contig[row]]]}:{records.start[row] + 1}"
             raise InputError(
@@ -134,7 +128,7 @@ def usable_reads(records: Records, axis: Axis) -> Reads:
 
 
 def _spell(reads: Reads, rows: Int64s, records: Records, own: Int64s, axis: Axis) -> None:
-    """The rare reads with N, with another code, or with `=` for the reference's base."""
+    """The rare reads with `=` for the reference's base."""
     contig = records.contig[own]
     bases = records.spelled_sequences(own, axis.reference.bases, axis.offsets[contig], axis.lengths[contig])
     codes, starts = BASE_CODES[bases.values], reads.table["calls"][rows]
@@ -145,104 +139,76 @@ def _spell(reads: Reads, rows: Int64s, records: Records, own: Int64s, axis: Axis
 class _Source(NamedTuple):
     """As in `Records`."""
 
-    data: Pointer[Byte]
-    offsets: Pointer[Int64]
-    contig: Pointer[Int32]
-    start: Pointer[Int32]
-    end: Pointer[Int32]
-    flag: Pointer[Int32]
-    mapq: Pointer[Int32]
-    mate_start: Pointer[Int32]
-    template_length: Pointer[Int32]
-    length: Pointer[Int32]
-    cigar_count: Pointer[Int32]
-    cigar_at: Pointer[Int64]
-    name_hash: Pointer[Int64]
+    data: Bytes
+    offsets: Int64s
+    contig: Column
+    start: Column
+    end: Column
+    flag: Column
+    mapq: Column
+    mate_start: Column
+    template_length: Column
+    length: Column
+    cigar_count: Column
+    cigar_at: Int64s
+    name_hash: Int64s
 
 
-_HAS_OTHER_CODES, _MALFORMED = 1, 2
+_HAS_SAME_BASES, _MALFORMED = 1, 2
 
 
-@twin
-def _call(nibble: int, quality: int) -> int:
-    """BAM has 1, 2, 4 and 8 for A, C, G and T."""
-    level = NO_QUALITY if quality == 255 else min(max(quality, 1), NO_QUALITY - 1)
-    return level << 2 | (nibble >> 1) - (nibble >> 3) & 3
+@jit
+def _encode(letters: Bases, codes: Bases) -> None:
+    for at in range(len(letters)):
+        codes[at] = BASE_CODES[letters[at]]
 
 
-@twin
-def _is_other(nibble: int) -> int:
-    return int(nibble == 0) | int(nibble & nibble - 1 != 0)
+@jit
+def _copy_reads(part: Reads, first: int, after: int, whole: Reads, row: int, call: int, cigar: int) -> None:
+    """To these places in the three arrays of `whole`."""
+    head, tail, table = part.table[first], part.table[after - 1], whole.table
+    copy_bytes(
+        whole.calls.ctypes.data + call, part.calls.ctypes.data + head.calls, tail.calls + tail.length - head.calls
+    )
+    for step in range(tail.cigar + tail.operations - head.cigar):
+        whole.cigars[cigar + step] = part.cigars[head.cigar + step]
+    for step in range(after - first):
+        table[row + step] = part.table[first + step]
+        table[row + step].calls += call - head.calls
+        table[row + step].cigar += cigar - head.cigar
 
 
-@kernel
-def _select(
-    item: int,
-    source: _Source,
-    count: int,
-    starts: Pointer[Int64],
-    lengths: Pointer[Int64],
-    reads: Pointer[Read],
-    rows: Pointer[Int64],
-    totals: Pointer[Int64],
-) -> None:
-    """One item does all, so that a batch takes few steps that hold the GIL. The totals: reads, calls, operations."""
-    used, calls, cigars = 0, 0, 0
-    for row in range(count):
+@jit
+def _select(source: _Source, starts: Int64s, lengths: Int64s, table: Any, rows: Int64s) -> tuple[int, int, int]:
+    """The numbers of reads, of calls and of operations."""
+    used = calls = cigars = 0
+    for row in range(len(rows)):
         contig, start, end = source.contig[row], source.start[row], source.end[row]
         if source.flag[row] & _NOT_USED or source.mapq[row] == 0 or source.length[row] <= 0:
             continue
         if contig < 0 or start < 0 or end <= start or end > lengths[contig] + LONGEST:
             continue
-        read, rows[used] = reads[used], row
+        read, rows[used] = table[used], row
         read.start, read.end, read.name = starts[contig] + start, starts[contig] + end, source.name_hash[row]
-        read.calls, read.cigar, read.length, read.operations = (
-            calls,
-            cigars,
-            source.length[row],
-            source.cigar_count[row],
-        )
+        read.calls, read.cigar = calls, cigars
+        read.length, read.operations = source.length[row], source.cigar_count[row]
         read.flag, read.mapq = source.flag[row], source.mapq[row]
         used, calls, cigars = used + 1, calls + read.length, cigars + read.operations
-    totals[0], totals[1], totals[2] = used, calls, cigars
+    return used, calls, cigars
 
 
-@twin
-def _trim_adapter(read: Read, calls: Pointer[Byte], source: _Source, own: int) -> None:
-    """Bases that were clipped where the mate starts lie beyond the fragment. They become N."""
-    if read.flag & REVERSE:
-        if abs(source.start[own] - source.mate_start[own]) <= _FRAGMENT_END:
-            for step in range(read.left_clip):
-                calls[step] = 0
-            read.left_clip = 0
-    elif abs(source.start[own] + source.template_length[own] - source.end[own]) <= _FRAGMENT_END:
-        for step in range(read.length - read.right_clip, read.length):
-            calls[step] = 0
-        read.right_clip = 0
-
-
-@kernel
-def _unpack(
-    row: int,
-    source: _Source,
-    rows: Pointer[Int64],
-    reads: Pointer[Read],
-    calls: Pointer[Byte],
-    cigars: Pointer[Int32],
-    odd: Pointer[Byte],
-) -> None:
-    read, stored = reads[row], source.data + source.cigar_at[rows[row]]
-    length, on_read, on_reference, has_match = read.length, 0, 0, 0
-    read.left_clip, read.right_clip, misplaced = 0, 0, 0
+@inline
+def _copy_cigar(read: Any, data: Bytes, stored: int, cigars: NDArray[np.int32]) -> bool:
+    """And sets the read's clips. Whether the CIGAR fits the read."""
+    on_read = on_reference = has_match = read.left_clip = read.right_clip = 0
+    is_misplaced = False
     for operation in range(read.operations):
-        word = stored + 4 * operation
-        code = word[0] | word[1] << 8 | word[2] << 16 | (word[3] & 127) << 24
+        code = load_uint32(data, stored + 4 * operation) & 0x7FFFFFFF
         cigars[read.cigar + operation] = code
         kind, size = code & 15, code >> 4
         # A soft clip stands only at an end.
-        misplaced |= int(
-            kind != HARD_CLIP and (read.right_clip > 0 or (kind == SOFT_CLIP and on_read > 0 and not has_match))
-        )
+        if kind != HARD_CLIP and (read.right_clip > 0 or (kind == SOFT_CLIP and on_read > 0 and not has_match)):
+            is_misplaced = True
         if kind == SOFT_CLIP and has_match:
             read.right_clip = min(size, LONGEST)
         elif kind == SOFT_CLIP:
@@ -250,19 +216,35 @@ def _unpack(
         has_match |= ALIGNED >> kind & 1
         on_read += size * (ON_READ >> kind & 1)
         on_reference += size * (ON_REFERENCE >> kind & 1)
-    record = source.data + source.offsets[rows[row]]
-    packed = record + (
-        NAME_AT + record[NAME_LENGTH_AT] + 4 * (record[CIGAR_COUNT_AT] | record[CIGAR_COUNT_AT + 1] << 8)
-    )
-    out, qualities, others = calls + read.calls, packed + ((length + 1) >> 1), 0
-    for step in range(length >> 1):
-        first, second = packed[step] >> 4, packed[step] & 15
-        out[2 * step], out[2 * step + 1] = _call(first, qualities[2 * step]), _call(second, qualities[2 * step + 1])
-        others |= _is_other(first) | _is_other(second)
-    if length & 1:
-        out[length - 1] = _call(packed[length >> 1] >> 4, qualities[length - 1])
-        others |= _is_other(packed[length >> 1] >> 4)
-    fits = on_read == length and on_reference == read.end - read.start and not misplaced
-    if fits and read.flag & PROPER_PAIR:
-        _trim_adapter(read, out, source, rows[row])
-    odd[row] = others * _HAS_OTHER_CODES if fits else _MALFORMED
+    return on_read == read.length and on_reference == read.end - read.start and not is_misplaced
+
+
+@inline
+def _trim_adapter(read: Any, calls: Bytes, source: _Source, own: int) -> None:
+    """Bases that were clipped where the mate starts lie beyond the fragment. They become N."""
+    if read.flag & REVERSE:
+        if abs(source.start[own] - source.mate_start[own]) <= _FRAGMENT_END:
+            for step in range(read.left_clip):
+                calls[read.calls + step] = 0
+            read.left_clip = 0
+    elif abs(source.start[own] + source.template_length[own] - source.end[own]) <= _FRAGMENT_END:
+        for step in range(read.length - read.right_clip, read.length):
+            calls[read.calls + step] = 0
+        read.right_clip = 0
+
+
+@jit
+def _unpack(source: _Source, rows: Int64s, reads: Reads, odd: Bytes) -> bool:
+    """Whether any read is odd."""
+    data, calls, has_odd = np.int64(source.data.ctypes.data), np.int64(reads.calls.ctypes.data), False
+    for row in range(len(odd)):
+        read, own, coming = reads.table[row], rows[row], data + source.offsets[rows[min(row + _AHEAD, len(odd) - 1)]]
+        for line in range(0, 320, 64):
+            prefetch(coming + line)
+        fits = _copy_cigar(read, source.data, source.cigar_at[own], reads.cigars)
+        has_same = write_calls(data + sequence_at(source.data, source.offsets[own]), read.length, calls + read.calls)
+        if fits and read.flag & PROPER_PAIR and read.left_clip + read.right_clip:
+            _trim_adapter(read, reads.calls, source, own)
+        odd[row] = has_same * _HAS_SAME_BASES if fits else _MALFORMED
+        has_odd |= odd[row] != 0
+    return has_odd

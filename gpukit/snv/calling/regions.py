@@ -1,14 +1,15 @@
 """Cutting the stream of reads into regions, which are called apart from each other."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukit.device.jit import jit
 from gpukit.device.twin.launch import Array, Processor
 from gpukit.genome.bases import Bases
 from gpukit.genome.ragged import Int64s
-from gpukit.snv.calling.reads import CONTIG_GAP, Axis, Reads
+from gpukit.snv.calling.reads import CONTIG_GAP, Allocate, Axis, Reads, new_bytes
 from gpukit.snv.kernels.model import NO_BASE, Pile
 from gpukit.snv.kernels.pileup import count_differences, list_differences
 from gpukit.snv.model.thresholds import LIMITS
@@ -27,7 +28,9 @@ class Batch(NamedTuple):
 
     @classmethod
     def of(cls, reads: Reads) -> "Batch":
-        return cls(reads, reads.table["start"].copy(), np.maximum.accumulate(reads.table["end"]))
+        starts, reach = np.empty((2, len(reads.table)), np.int64)
+        _list_edges(reads.table, starts, reach, as_reach=True)
+        return cls(reads, starts, reach)
 
     def head(self, count: int) -> "Batch":
         return Batch(self.reads, self.starts[:count], self.reach[:count])
@@ -81,11 +84,12 @@ class Differences(NamedTuple):
 class Pileup:
     """A region's reads and reference, here and on a processor."""
 
-    def __init__(self, region: RegionReads, axis: Axis, processor: Processor) -> None:
+    def __init__(self, region: RegionReads, axis: Axis, processor: Processor, allocate: Allocate = new_bytes) -> None:
         self.region, self.processor = region, processor
-        self.reads = reads = Reads.joined(region.parts)
-        self.starts: Int64s = reads.table["start"].copy()
-        self.sorted_ends: Int64s = np.sort(reads.table["end"])
+        self.reads = reads = Reads.joined(region.parts, allocate)
+        self.starts, self.sorted_ends = np.empty((2, len(reads.table)), np.int64)
+        _list_edges(reads.table, self.starts, self.sorted_ends, as_reach=False)
+        self.sorted_ends.sort()
         self.origin = int(self.starts[0]) - CONTIG_GAP
         self.reference: Bases = axis.codes(self.origin, int(self.sorted_ends[-1]) + CONTIG_GAP)
         arrays: list[Array] = [*map(processor.upload, (reads.words, reads.calls, reads.cigars, self.reference))]
@@ -99,13 +103,17 @@ class Pileup:
         found = processor.xp.empty((2, int(offsets[-1])), np.int64)
         processor.run(list_differences, count, self.pile, least_quality, offsets, found[0], found[1])
         keys, sources = processor.download(found)
-        rows = np.repeat(np.arange(count), processor.download(counts))
-        return Differences(*(column[keys >= 0] for column in (keys, sources, rows)))
+        usable = np.empty((3, len(keys)), np.int64)
+        size = _keep_usable(keys, sources, processor.download(offsets), usable)
+        return Differences(*usable[:, :size])
 
     def covered_unknown(self) -> int:
         """The region's bases that reads cross, but that the reference has as N or another code."""
-        places = np.flatnonzero(self.reference == NO_BASE)
-        places = places[slice(*places.searchsorted([self.region.start - self.origin, self.region.end - self.origin]))]
+        first = max(self.region.start - self.origin, 0)
+        own = self.reference[first : max(self.region.end - self.origin, 0)]
+        if own.max(initial=0) < NO_BASE:
+            return 0
+        places = np.flatnonzero(own == NO_BASE) + first
         is_crossed = self.spanning(places - LIMITS.read_end, places + LIMITS.read_end) >= LIMITS.least_support
         return int(np.count_nonzero(is_crossed))
 
@@ -113,3 +121,24 @@ class Pileup:
         """How many reads cover each [start, end), counted from the origin. Reads that lie inside one count against."""
         begun = self.starts.searchsorted(starts + self.origin, "right")
         return begun - self.sorted_ends.searchsorted(ends + self.origin)
+
+
+@jit
+def _list_edges(table: Any, starts: Int64s, ends: Int64s, as_reach: bool) -> None:
+    """`as_reach`, each end is the farthest so far."""
+    end = 0
+    for row in range(len(table)):
+        end = max(end * as_reach, table[row].end)
+        starts[row], ends[row] = table[row].start, end
+
+
+@jit
+def _keep_usable(keys: Int64s, sources: Int64s, offsets: Int64s, usable: Int64s) -> int:
+    """Fills the columns of `Differences`, and returns their length."""
+    rows, count, row = usable[2], 0, 0
+    for at in range(len(keys)):
+        while offsets[row + 1] <= at:
+            row += 1
+        usable[0, count], usable[1, count], rows[count] = keys[at], sources[at], row
+        count += keys[at] >= 0
+    return count

@@ -9,10 +9,11 @@ and an insertion, and `spelling` may then find likelier variants for it.
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukit.device.jit import jit
 from gpukit.genome.bases import Bases
 from gpukit.genome.ragged import Int64s, Ragged, ranges
 from gpukit.snv.calling.candidates import Candidates, searched
@@ -24,6 +25,7 @@ from gpukit.snv.model.thresholds import LIMITS
 from gpukit.snv.model.variants import LONGEST, OFFSET_SHIFT, Variants, deleted_by
 
 _SHORTEST_CLIP = 8
+_LEAST_SUPPORT = LIMITS.least_support
 _FLANK = 24  # bases of the reference on each side, with which the clips are compared too
 _MISMATCH = 3  # matches that it costs
 _LEAST_WEIGHT = 20  # the sum of the qualities that spell a base
@@ -49,10 +51,11 @@ class _Clips(NamedTuple):
     counts: Int64s
 
     @classmethod
-    def of(cls, lengths: Int64s, places: Int64s) -> "_Clips":
-        rows = np.flatnonzero((lengths >= _SHORTEST_CLIP) & (lengths < LONGEST))
-        rows = rows[np.argsort(places[rows], kind="stable")]
-        return cls(rows, *np.unique(places[rows], return_index=True, return_counts=True))
+    def of(cls, rows: Int64s, places: Int64s) -> "_Clips":
+        """Only sites of enough reads."""
+        order = np.argsort(places, kind="stable")
+        sites = np.empty((3, len(rows)), np.int64)
+        return cls(rows[order], *sites[:, : _find_sites(places[order], sites)])
 
     def at(self, site: int) -> Int64s:
         return self.rows[self.firsts[site] :][: self.counts[site]]
@@ -61,13 +64,16 @@ class _Clips(NamedTuple):
 def find_replacements(pileup: Pileup, least_fraction: float, min_size: int) -> Iterator[Replacement]:
     """Those whose old and new bases are both fewer than `min_size`."""
     table, longest = pileup.reads.table, min(min_size - 1, LIMITS.longest_replacement)
-    before, behind = _Clips.of(table["right_clip"], table["end"]), _Clips.of(table["left_clip"], pileup.starts)
+    clipped = np.empty((2, 2, len(table)), np.int64)
+    before, behind = (
+        _Clips.of(*own[:, :count]) for own, count in zip(clipped, _list_clips(table, clipped), strict=True)
+    )
     firsts, afters = (behind.places.searchsorted(before.places + size, "right") for size in (0, longest))
+    if np.array_equal(firsts, afters):
+        return
     lefts, rights = np.repeat(np.arange(len(firsts)), afters - firsts), ranges(firsts, afters)
     starts, ends = before.places[lefts] - pileup.origin, behind.places[rights] - pileup.origin
-    least = np.maximum(
-        LIMITS.clipped_share * least_fraction * pileup.spanning(starts - 1, starts), LIMITS.least_support
-    )
+    least = LIMITS.clipped_share * least_fraction * pileup.spanning(starts - 1, starts)
     low, high = searched(pileup)
     is_common = (np.minimum(before.counts[lefts], behind.counts[rights]) >= least) & (starts >= low) & (ends < high)
     for left, right, start, end in np.c_[lefts, rights, starts, ends][is_common].tolist():
@@ -135,3 +141,25 @@ def _weights(pileup: Pileup, firsts: Int64s, lengths: Int64s, step: int, room: i
 def _consensus(weights: Int64s) -> Bases:
     is_clear = 2 * weights.max(axis=1) - weights.sum(axis=1) >= _LEAST_WEIGHT
     return np.where(is_clear, weights.argmax(axis=1), NO_BASE).astype(np.uint8)
+
+
+@jit
+def _list_clips(table: Any, clipped: Int64s) -> tuple[int, int]:
+    """The rows and places of those at the reads' ends, then of those at their starts; and how many each are."""
+    ends = starts = 0
+    for row in range(len(table)):
+        if _SHORTEST_CLIP <= table[row].right_clip < LONGEST:
+            clipped[0, 0, ends], clipped[0, 1, ends], ends = row, table[row].end, ends + 1
+        if _SHORTEST_CLIP <= table[row].left_clip < LONGEST:
+            clipped[1, 0, starts], clipped[1, 1, starts], starts = row, table[row].start, starts + 1
+    return ends, starts
+
+
+@jit
+def _find_sites(places: Int64s, sites: Int64s) -> int:
+    count = first = 0
+    for after in range(1, len(places) + 1):
+        if after == len(places) or places[after] != places[first]:
+            sites[0, count], sites[1, count], sites[2, count] = places[first], first, after - first
+            count, first = count + (after - first >= _LEAST_SUPPORT), after
+    return count

@@ -1,5 +1,6 @@
 """One pass over a sample's alignments: its first reads teach the error model, and all regions are then called."""
 
+import functools
 import itertools
 import queue
 from collections.abc import Callable, Iterable, Iterator
@@ -10,20 +11,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit._errors import InputError
+from gpukit.device.buffers import Buffers
 from gpukit.device.choice import use_gpu
+from gpukit.device.clock import timed
+from gpukit.device.jit import jit
 from gpukit.device.threads import map_threads, thread_count
 from gpukit.device.twin.launch import Card, Processor
 from gpukit.device.workers import Worker, gpu_workers
 from gpukit.genome.contigs import some_names
 from gpukit.genome.ragged import Int64s
 from gpukit.reads.bam.reader import open_alignments
-from gpukit.reads.bam.records import Records
+from gpukit.reads.bam.records import Column, Records
 from gpukit.reads.batch.flags import DUPLICATE, SECONDARY, SUPPLEMENTARY, UNMAPPED
 from gpukit.reads.mapping.habits import LOWEST_MAPQ, Habit, are_unsure, read_habits
 from gpukit.reads.mapping.technology import LONGEST_SHORT_READ, are_long
 from gpukit.snv.calling.errors import count_errors, fit_errors
-from gpukit.snv.calling.reads import Axis, usable_reads
-from gpukit.snv.calling.region_caller import Called, RegionCaller
+from gpukit.snv.calling.reads import Allocate, Axis, usable_reads
+from gpukit.snv.calling.region_caller import Called, RegionCaller, Weighed
 from gpukit.snv.calling.regions import REGION_CALLS, Batch, Pileup, RegionReads, cut_regions
 from gpukit.snv.model.calls import Genotypes
 from gpukit.snv.model.ploidies import Ploidies
@@ -33,6 +37,9 @@ from gpukit.snv.model.variants import Variants
 from gpukit.sv.model.junction import Genome
 
 _KERNEL_BYTES_A_SECOND = 4e8  # of a BAM, for the part of the work that a card takes from one core
+_WIDE_BATCHES = 4
+_TRAINING_PARTS = 16  # so that the errors too are counted on many threads
+_JUDGED_AT_ONCE = 50_000  # variants
 _MOST_STREAMS = 16  # on a card
 _LONG_READS = f"Small variants are called from short reads only, and these have over {LONGEST_SHORT_READ:,} bases."
 _HARMFUL = {Habit.UNSURE, Habit.NO_FRAGMENT_SIZES, Habit.NO_PROPER_PAIRS, Habit.MATES_NAMED_APART}
@@ -73,34 +80,41 @@ class Scan(NamedTuple):
         with open_alignments(self.alignments, reference.path, threads) as reader:
             axis = Axis(reader.header, reference)
             has_reads, counts = np.zeros(len(reference.names), bool), list[tuple[int, int, int, int]]()
+            allocate = Buffers().empty
             seconds = (reader.source.size or 0) / _KERNEL_BYTES_A_SECOND / threads
             on_gpu = use_gpu(self.device, "small variants", seconds)
 
             def unpack(records: Records) -> Batch:
-                batch = Batch.of(usable_reads(records, axis))
+                batch = Batch.of(usable_reads(records, axis, allocate))
                 has_reads[axis.contigs[axis.contigs_with(batch.starts)]] = True
-                duplicates = int(np.count_nonzero(records.flag & DUPLICATE))
-                mapqs = records.mapq[records.flag & (UNMAPPED | SECONDARY | SUPPLEMENTARY) == 0]
-                counts.append((len(batch.starts), duplicates, int(np.count_nonzero(mapqs >= LOWEST_MAPQ)), len(mapqs)))
+                counts.append((len(batch.starts), *_count_records(records.flag, records.mapq)))
                 return batch
 
-            training, batches = _first_reads(reader.scan(unpack))
+            with timed("reading the first reads"):
+                training, batches = _first_reads(reader.scan(unpack, _WIDE_BATCHES))
             if _are_long(training):
                 if self.refuses_long_reads:
                     raise InputError(f"{axis.path}: {_LONG_READS} Use a caller that is made for long reads.")
                 return *parts[0], [_LONG_READS]
             habits = read_habits(self.alignments, reference.path)
-            tallies = map_threads(
-                lambda region: count_errors(Pileup(region, axis, Processor())), cut_regions(training), threads
-            )
-            errors = fit_errors(tallies, self.settings.is_mixed)
+            with timed("learning the errors"):
+                regions = cut_regions(training, REGION_CALLS // _TRAINING_PARTS)
+                tallies = map_threads(lambda own: count_errors(Pileup(own, axis, Processor())), regions, threads)
+                errors = fit_errors(tallies, self.settings.is_mixed)
             caller = RegionCaller(axis, errors, ploidies, self.settings, given and axis.from_reference(given))
-            done = unknown = 0
-            for region, called in _call_all(caller, cut_regions(batches, self.region_calls), on_gpu, threads):
-                parts += [called.records] if called.records else []
-                unknown += called.unknown_bases
-                self.advance((region.end - done) / (axis.starts[-1] + axis.lengths[-1]))
-                done = region.end
+            done = unknown = rows = 0
+            waiting: list[Weighed] = []
+            with timed("calling the regions"):
+                for called in _call_all(caller, cut_regions(batches, self.region_calls), allocate, on_gpu, threads):
+                    if called.weighed:
+                        waiting.append(called.weighed)
+                        rows += len(called.weighed.keys)
+                    if rows >= _JUDGED_AT_ONCE:
+                        parts.append(caller.judge(waiting))
+                        waiting, rows = [], 0
+                    self.advance((called.end - done) / (axis.starts[-1] + axis.lengths[-1]))
+                    done, unknown = called.end, unknown + called.unknown_bases
+                parts += [caller.judge(waiting)] if waiting else []
         variants = Variants.joined([variants for variants, _ in parts])
         genotypes = Genotypes.joined([genotypes for _, genotypes in parts])
         if (np.diff(variants.keys) < 0).any():  # the file has the contigs in another order
@@ -119,6 +133,18 @@ class Scan(NamedTuple):
         lacking[list(self.genome.roles.without_ploidy)] = False
         names = some_names(itertools.compress(reference.names, lacking))
         return [f"No read is mapped to one place on {names}, so no small variant is called there."] if names else []
+
+
+@jit
+def _count_records(flags: Column, mapqs: Column) -> tuple[int, int, int]:
+    """The duplicates, the reads that are surely placed, and all that are mapped."""
+    duplicates = sure = mapped = 0
+    for row in range(len(flags)):
+        is_mapped = flags[row] & (UNMAPPED | SECONDARY | SUPPLEMENTARY) == 0
+        duplicates += flags[row] & DUPLICATE != 0
+        sure += is_mapped & (mapqs[row] >= LOWEST_MAPQ)
+        mapped += is_mapped
+    return duplicates, sure, mapped
 
 
 def _losses(unknown_bases: int, used: int, duplicates: int) -> list[str]:
@@ -150,22 +176,25 @@ def _first_reads(batches: Iterator[Batch]) -> tuple[list[Batch], Iterator[Batch]
 
 def _are_long(batches: list[Batch]) -> bool:
     lengths = np.concatenate([[0], *(batch.reads.table["length"][: len(batch.starts)] for batch in batches)])
-    return are_long(lengths.tolist())
+    return bool(lengths.max() > LONGEST_SHORT_READ) and are_long(lengths.tolist())
 
 
 def _call_all(
-    caller: RegionCaller, regions: Iterable[RegionReads], on_gpu: bool, threads: int
-) -> Iterator[tuple[RegionReads, Called]]:
+    caller: RegionCaller, regions: Iterable[RegionReads], allocate: Allocate, on_gpu: bool, threads: int
+) -> Iterator[Called]:
     if not on_gpu:
-        return map_threads(lambda region: (region, caller.call(region, Processor())), regions, threads)
+        return map_threads(lambda region: caller.call(region, Processor(), allocate), regions, threads)
+    import cupyx
+
+    pinned = functools.partial(cupyx.empty_pinned, dtype=np.uint8)  # the card fetches it without a copy by the CPU
     idle: queue.SimpleQueue[Worker] = queue.SimpleQueue()
     for worker in gpu_workers(min(threads, _MOST_STREAMS)):
         idle.put(worker)
 
-    def call(region: RegionReads) -> tuple[RegionReads, Called]:
+    def call(region: RegionReads) -> Called:
         worker = idle.get()
         try:
-            return region, worker.submit(lambda: caller.call(region, Card())).result()
+            return worker.submit(lambda: caller.call(region, Card(), pinned)).result()
         finally:
             idle.put(worker)
 

@@ -13,18 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpukit.device.jit import jit
 from gpukit.device.twin.language import Byte, Int32, Int64, Pointer
 from gpukit.device.twin.launch import Processor, kernel
 from gpukit.device.twin.on_cpu import twin
 from gpukit.genome.ragged import Int64s, offsets_of, ranges
-from gpukit.genome.slices import slices
+from gpukit.genome.slices import slices, take_many
 from gpukit.snv.calling.candidates import Candidates
 from gpukit.snv.calling.regions import Differences, Pileup
 from gpukit.snv.calling.windows import MOST_CANDIDATES, Windows, make_windows
 from gpukit.snv.kernels.model import HAPLOTYPE_MARGIN, LONGEST_UNIT, NO_BASE
 from gpukit.snv.kernels.pileup import SHIFT_BITS, UNUSABLE, deletion_at, insertion_at, snv_at
 from gpukit.snv.model.thresholds import LIMITS
-from gpukit.snv.model.variants import LONGEST, OFFSET_SHIFT, deleted_by, inserted_by
+from gpukit.snv.model.variants import LONGEST, OFFSET_SHIFT, inserted_by
 
 _TRANSITION, _TRANSVERSION, _GAP, _SLIP = (
     round(-10 * math.log10(rate))
@@ -69,23 +70,23 @@ class _Table(NamedTuple):
 def respelled(pileup: Pileup, found: Differences, candidates: Candidates) -> tuple[Candidates, Windows]:
     """The candidates with those of the likeliest spellings, and their windows."""
     windows = make_windows(pileup, found, candidates)
-    owner = np.repeat(np.arange(len(windows.table)), windows.table["haplotypes"])
-    rows = _doubtful(candidates, windows, owner)
+    doubtful = np.empty((2, len(windows.masks)), np.int64)
+    rows, owners = doubtful[:, : _find_doubtful(windows, doubtful)]
     if not len(rows):
         return candidates, windows
-    table, (bases, offsets) = windows.table[owner[rows]], windows.haplotypes
+    table, (bases, offsets) = windows.table[owners], take_many(windows.haplotypes, rows)
     starts = table["start"] - pileup.origin - HAPLOTYPE_MARGIN
-    lengths, sizes = table["end"] - table["start"] + HAPLOTYPE_MARGIN, np.diff(offsets)[rows] - HAPLOTYPE_MARGIN
+    lengths, sizes = table["end"] - table["start"] + HAPLOTYPE_MARGIN, np.diff(offsets) - HAPLOTYPE_MARGIN
     width = int(abs(sizes - lengths).max()) + 2 * _DETOUR + 1
     cells = (int(lengths.max()) + 1) * width
     scratch: Any = _Table(*(np.empty(size, np.int32) for size in (cells, cells, 2 * width + 2)))
     keys, sources = np.full((2, len(rows), MOST_CANDIDATES), UNUSABLE)
     calls = np.where(bases == NO_BASE, 0, bases | 4).astype(np.uint8)
-    arguments = pileup.reference, starts, lengths, calls, offsets[rows], sizes, _USUAL, _DENSE, scratch, keys, sources
+    arguments = pileup.reference, starts, lengths, calls, offsets, sizes, _USUAL, _DENSE, scratch, keys, sources
     Processor().run(_respell, len(rows), *arguments)
 
     haplotype, column = np.nonzero(keys != UNUSABLE)
-    keys, sources = keys[haplotype, column], sources[haplotype, column] + offsets[rows[haplotype]]
+    keys, sources = keys[haplotype, column], sources[haplotype, column] + offsets[haplotype]
     candidates = candidates.including(keys, slices(bases, sources, inserted_by(keys >> SHIFT_BITS)))
     # Each spelling is entered as reads, and as more of them than any other spelling of its haplotype has.
     votes = windows.shown[rows] + 1
@@ -95,15 +96,24 @@ def respelled(pileup: Pileup, found: Differences, candidates: Candidates) -> tup
     return candidates, make_windows(pileup, found, candidates)
 
 
-def _doubtful(candidates: Candidates, windows: Windows, owner: Int64s) -> Int64s:
-    """The haplotypes of several reads that have an indel, unless they differ by one slip and nothing else."""
-    keys, firsts = candidates.variant_keys, windows.candidates[:-1]
-    sizes = abs(deleted_by(keys) - inserted_by(keys))
-    is_slip = windows.tract_ends - (keys >> OFFSET_SHIFT) - deleted_by(keys) >= sizes
-    indels, slips = (np.bitwise_or.reduceat(windows.bits * own, firsts)[owner] for own in (sizes > 0, is_slip))
-    masks = windows.masks
-    is_plain = (masks & (masks - 1) == 0) & (masks & slips != 0)
-    return np.flatnonzero((masks & indels != 0) & ~is_plain & (windows.shown > 1))
+@jit
+def _find_doubtful(windows: Windows, doubtful: Int64s) -> int:
+    """Lists and counts the haplotypes of several reads that have an indel, unless they differ by one slip and nothing
+    else. The second row gets their windows.
+    """
+    changes, count = windows.changes, 0
+    for window in range(len(windows.table)):
+        indels = slips = 0
+        for row in range(windows.candidates[window], windows.candidates[window + 1]):
+            repeat = changes.ends[row] - changes.starts[row] - changes.deleted[row]
+            indels |= windows.bits[row] * (changes.sizes[row] > 0)
+            slips |= windows.bits[row] * (repeat >= changes.sizes[row])
+        first = windows.table[window].first_haplotype
+        for row in range(first, first + windows.table[window].haplotypes):
+            mask = windows.masks[row]
+            if mask & indels and windows.shown[row] > 1 and (mask & mask - 1 or not mask & slips):
+                doubtful[0, count], doubtful[1, count], count = row, window, count + 1
+    return count
 
 
 @twin

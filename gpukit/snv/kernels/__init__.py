@@ -1,1 +1,1 @@
-"""The work that is done for each read, written once for the CPU and the GPU."""
+"""The work that is done for each read. All but `base_calls` is written once for the CPU and the GPU."""

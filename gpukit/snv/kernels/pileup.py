@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
+from gpukit.device.twin.bits import count_ones, trailing_zeros, without_lowest
 from gpukit.device.twin.language import Byte, Int32, Int64, Pointer
 from gpukit.device.twin.launch import kernel
 from gpukit.device.twin.on_cpu import twin
 from gpukit.reads.bam.record_layout import ALIGNED, ON_READ, ON_REFERENCE, SOFT_CLIP
 from gpukit.reads.bam.record_layout import DELETION as DELETED
 from gpukit.reads.bam.record_layout import INSERTION as INSERTED
+from gpukit.snv.kernels.compare import AT_ONCE, eight_match, mismatches
 from gpukit.snv.kernels.model import NO_BASE, Pile
 from gpukit.snv.model.variants import DIGEST_BITS, DIGEST_PRIME, INSERTION, LONGEST, OFFSET_SHIFT, SNV
 
@@ -34,11 +36,6 @@ class _Clip(NamedTuple):
 @twin
 def _difference(place: int, kind: int, digest: int, shift: int) -> int:
     return (place - shift << OFFSET_SHIFT | kind << DIGEST_BITS | digest) << SHIFT_BITS | shift
-
-
-@twin
-def _differs(call: int, base: int, least_call: int) -> int:
-    return int(call & 3 != base) & int(call >= least_call) & int(base != NO_BASE)
 
 
 @twin
@@ -80,8 +77,11 @@ def _misses(clip: _Clip, index: int, gap: int) -> int:
 def _find_gap(clip: _Clip, length: int, aligned: int) -> tuple[int, int]:
     """Where the gap starts, and the bases that it skips: negative for an insertion, and 0 if no gap fits."""
     fewest, best_start, best_gap, first = _MOST_MISMATCHES + 1, 0, 0, -min(aligned - 1, _OVERRUN)
+    lowest = length - 8 if clip.step > 0 else 1 - length  # of the last eight bases, in memory
     for trial in range(2, 2 * _LONGEST_HIDDEN + 2):
         gap = trial >> 1 if trial & 1 else -(trial >> 1)
+        if not eight_match(clip.calls + lowest, clip.reference + (lowest + gap * clip.step)):
+            continue
         extra, seeded = max(-gap, 0), 0
         while seeded < _SEED and not _misses(clip, length - 1 - seeded, gap):
             seeded += 1
@@ -119,8 +119,8 @@ def count_differences(row: int, pile: Pile, least_quality: int, counts: Pointer[
         code = pile.cigars[read.cigar + operation]
         kind, size = code & 15, code >> 4
         if ALIGNED >> kind & 1:
-            for step in range(size):
-                count += _differs(calls[step], reference[step], 4 * least_quality)
+            for step in range(0, size, AT_ONCE):
+                count += count_ones(mismatches(calls + step, reference + step, size - step, least_quality))
         count += int(INSERTED <= kind <= DELETED)
         calls = calls + size * (ON_READ >> kind & 1)
         reference = reference + size * (ON_REFERENCE >> kind & 1)
@@ -145,12 +145,13 @@ def list_differences(
         code = pile.cigars[read.cigar + operation]
         kind, size = code & 15, code >> 4
         if ALIGNED >> kind & 1:
-            for step in range(size):
-                call = pile.calls[at + step]
-                if call & 3 != pile.reference[place + step]:  # noqa: SIM102
-                    if _differs(call, pile.reference[place + step], 4 * least_quality):
-                        differences[out], sources[out] = snv_at(place + step, call), at + step
-                        out += 1
+            for first in range(0, size, AT_ONCE):
+                calls, reference = pile.calls + (at + first), pile.reference + (place + first)
+                bits = mismatches(calls, reference, size - first, least_quality)
+                while bits:
+                    step, bits = first + trailing_zeros(bits), without_lowest(bits)
+                    differences[out], sources[out] = snv_at(place + step, pile.calls[at + step]), at + step
+                    out += 1
         elif INSERTED <= kind <= DELETED:
             differences[out], sources[out] = UNUSABLE, at
             if 0 < size <= LONGEST and read.start < place + pile.origin < read.end:

@@ -9,10 +9,12 @@ haplotype. The read follows one of them, or changes from the first to the second
 
 from typing import NamedTuple
 
+from gpukit.device.twin.bits import trailing_zeros, without_lowest
 from gpukit.device.twin.language import Byte, Int16, Int32, Int64, Pointer
 from gpukit.device.twin.launch import kernel
 from gpukit.device.twin.on_cpu import twin
 from gpukit.reads.bam.record_layout import ALIGNED, ON_READ, ON_REFERENCE
+from gpukit.snv.kernels.compare import AT_ONCE, mismatches
 from gpukit.snv.kernels.model import (
     HAPLOTYPE_MARGIN,
     LONGEST_UNIT,
@@ -73,8 +75,15 @@ def _mismatch(trial: _Trial, index: int, diagonal: int, costs: Costs) -> int:
 @twin
 def _straight(trial: _Trial, diagonal: int, costs: Costs) -> int:
     total = 0
-    for index in range(trial.length):
-        total += _mismatch(trial, index, diagonal, costs)
+    if diagonal < 0 or diagonal + trial.length > trial.size:
+        for index in range(trial.length):
+            total += _mismatch(trial, index, diagonal, costs)
+        return total
+    for first in range(0, trial.length, AT_ONCE):
+        bits = mismatches(trial.calls + first, trial.haplotype + (first + diagonal), trial.length - first, 0)
+        while bits:
+            total += costs.mismatch[trial.calls[first + trailing_zeros(bits)] >> 2]
+            bits = without_lowest(bits)
     return total
 
 
