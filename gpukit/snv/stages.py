@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpukit.device.clock import timed
 from gpukit.formats.files.stage_files import load, save
 from gpukit.formats.sequences.reference import read_reference
 from gpukit.formats.variants.vcf import Origin
@@ -60,7 +61,8 @@ def call_sample(
     genome = Genome(read_reference(reference), sample.settings.shared)
     annotator = Annotator(annotation, genome.reference) if annotation else None
     found = caller.discover(sample.name, sample.scan(genome, device, threads))
-    found = filter_junctions(found, load(SampleCalls, structural).calls, genome.reference)
+    with timed("filtering at the junctions"):
+        found = filter_junctions(found, load(SampleCalls, structural).calls, genome.reference)
     if control:
         found = caller.with_control(found, control.name, control.scan(genome, device, threads))
     log.info("%d of %d small variants pass", np.count_nonzero(found.genotypes.filters == 0), found.variants.size)
@@ -117,6 +119,7 @@ def write_cohort(
     write_vcf(vcf, cohort.samples, blocks(), genome, origin, effects, threads, has_status=True)
 
 
+@timed("merging the sites")
 def _merged(calls: Sequence[Path]) -> Sites:
     nothing = np.empty(0, np.int32)
     parts = [Sites([], Variants.of([]), nothing, nothing)]

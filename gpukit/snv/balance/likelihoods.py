@@ -26,9 +26,11 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, alternative: Int64s, total: Int64s) -> "Counts":
-        scaled = np.rint(alternative * np.minimum(1, DEEPEST / np.maximum(total, 1))).astype(np.int64)
-        pairs, of_snv = np.unique(np.minimum(total, DEEPEST) * (DEEPEST + 1) + scaled, return_inverse=True)
-        return cls(pairs % (DEEPEST + 1), pairs // (DEEPEST + 1), of_snv)
+        codes, deep = total * (DEEPEST + 1) + alternative, np.flatnonzero(total > DEEPEST)
+        codes[deep] = DEEPEST * (DEEPEST + 1) + np.rint(alternative[deep] * (DEEPEST / total[deep]))
+        is_seen = np.bincount(codes) > 0
+        pairs = np.flatnonzero(is_seen)
+        return cls(pairs % (DEEPEST + 1), pairs // (DEEPEST + 1), (np.cumsum(is_seen) - 1)[codes])
 
     def chance(self, share: float, scatter: float = LEAST_SCATTER) -> Floats:
         """Beta-binomial."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpukit.device.jit import jit
 from gpukit.genome.ragged import Int64s, ranges
 from gpukit.snv.balance.likelihoods import Floats
 from gpukit.windows import rolling
@@ -46,15 +47,20 @@ def windows_of(
     # Each contig is padded to whole windows, so that one pass serves all.
     rooms = -(-counts // size) * size
     offsets = np.cumsum(rooms) - rooms
-    places, padded = ranges(offsets, offsets + counts), np.zeros(rooms.sum())
+    places, columns = ranges(offsets, offsets + counts), np.full(rooms.sum(), fits.shape[1])
+    columns[places] = pairs
 
-    def sums(values: Floats | float) -> Floats:
-        padded[places] = values
-        return np.asarray(rolling(padded, size, size, "sum", device=device, threads=threads))
+    def padded(values: Floats | float) -> Floats:
+        whole = np.zeros(len(columns))
+        whole[places] = values
+        return whole
 
-    snvs = sums(1).astype(np.int64)
-    columns = np.stack([sums(row[pairs]) for row in fits], axis=1)
-    return Stretches(np.cumsum(snvs) - snvs, snvs, sums(depth), sums(expected), columns)
+    def sums(values: Floats) -> Floats:
+        return np.asarray(rolling(values, size, size, "sum", device=device, threads=threads))
+
+    snvs = sums(padded(1)).astype(np.int64)
+    summed = np.stack([sums(np.append(row, 0).take(columns)) for row in fits], axis=1)
+    return Stretches(np.cumsum(snvs) - snvs, snvs, sums(padded(depth)), sums(padded(expected)), summed)
 
 
 def depth_noise(windows: Stretches) -> float:
@@ -69,26 +75,54 @@ def segment(windows: Stretches, contigs: Int64s, penalty: float) -> Stretches:
     roots = np.minimum(np.sqrt(windows.ratio), _ROOT_LEVELS[-1])
     weights = windows.snvs / depth_noise(windows) ** 2 / 2
     borders = np.flatnonzero(np.diff(contigs[windows.first], prepend=-1, append=-1)).tolist()
-    starts = []
+    balances, starts = np.ascontiguousarray(windows.fits[:, ::2]), []
     for first, end in itertools.pairwise(borders):
-        depths = -np.minimum((roots[first:end, None] - _ROOT_LEVELS) ** 2 * weights[first:end, None], _WORST_WINDOW)
-        starts += [first + start for start in _changes(windows.fits[first:end, ::2], depths, penalty)]
+        starts += [
+            first + start for start in _changes(balances[first:end], roots[first:end], weights[first:end], penalty)
+        ]
     return windows.joined(np.array(starts))
 
 
-def _changes(balances: Floats, depths: Floats, penalty: float) -> list[int]:
-    """Viterbi's path through all pairs of a balance and a depth. Each state remembers where its last segment began."""
-    scores = np.zeros((balances.shape[1], depths.shape[1]))
-    began, best_began = np.zeros(scores.shape, np.int64), []
-    for window, (balance, depth) in enumerate(zip(balances, depths, strict=True)):
-        scores += balance[:, None]
-        scores += depth
-        best = scores.argmax()
-        best_began.append(int(began.flat[best]))
-        floor = scores.flat[best] - penalty
-        began[scores < floor] = window + 1
-        np.maximum(scores, floor, out=scores)
-    starts = [best_began[-1]]
+def _changes(balances: Floats, roots: Floats, weights: Floats, penalty: float) -> list[int]:
+    shape, best_began = (balances.shape[1], len(_ROOT_LEVELS)), np.zeros(len(roots), np.int64)
+    states = np.zeros(shape), np.zeros(shape, np.int64), np.empty((2, len(_ROOT_LEVELS)))
+    _walk(balances, roots, weights, float(penalty), *states, best_began)
+    starts = [int(best_began[-1])]
     while starts[-1]:
-        starts.append(best_began[starts[-1] - 1])
+        starts.append(int(best_began[starts[-1] - 1]))
     return starts[::-1]
+
+
+@jit
+def _walk(
+    balances: Floats,
+    roots: Floats,
+    weights: Floats,
+    penalty: float,
+    scores: Floats,
+    began: Int64s,
+    scratch: Floats,
+    best_began: Int64s,
+) -> None:
+    """Viterbi's path through all pairs of a balance and a depth. Each state remembers where its last segment began."""
+    depths, highest, floor = scratch[0], scratch[1], -np.inf
+    for window in range(len(roots)):
+        for level in range(len(depths)):
+            off = roots[window] - _ROOT_LEVELS[level]
+            depths[level], highest[level] = -min(off * off * weights[window], _WORST_WINDOW), -np.inf
+        for row in range(len(scores)):
+            balance = balances[window, row]
+            for level in range(len(depths)):
+                score = scores[row, level]
+                began[row, level] = window if score < floor else began[row, level]
+                scores[row, level] = score = max(score, floor) + balance + depths[level]
+                highest[level] = max(highest[level], score)
+        best, best_row = -np.inf, len(scores)
+        for score in highest:
+            best = max(best, score)
+        for level in range(len(depths)):
+            for row in range(best_row if highest[level] == best else 0):
+                if scores[row, level] == best:
+                    best_row, best_began[window] = row, began[row, level]
+                    break
+        floor = best - penalty

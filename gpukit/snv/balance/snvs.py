@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.device.jit import jit
+from gpukit.genome.bases import Bases
 from gpukit.genome.ragged import Int64s
 from gpukit.genome.reference import Reference
 from gpukit.snv.balance.likelihoods import Floats
@@ -16,7 +18,8 @@ LEAST_DEPTH = 8  # fragments
 _LEAST_MAPQ = 2 / 3  # of the usual one, which is 60 for most mappers, but 42 for Bowtie 2 and 37 for bwa samse
 _SPACING = 200  # bases; closer SNVs share their reads, and would count as evidence twice
 _RUN, _RARER, _DEVIATIONS = 15, 0.08, 3.5  # SNVs in a row, and by how much their alternative is rarer than usual
-_GC_PLACES = np.arange(-150, 151, 5)
+_GC_REACH, _GC_STEP = 150, 5
+_C, _G = b"CG"
 _GC_PRIOR = 30  # SNVs' worth of no bias, in each class of GC content
 
 
@@ -52,7 +55,8 @@ class Snvs(NamedTuple):
         return max(float(np.minimum(self.others, 1 + self.total // 50).sum() / (2 * self.total.sum() + 1)), 0.0005)
 
     def only(self, chosen: NDArray[np.bool_] | Int64s) -> "Snvs":
-        return Snvs._make(column[chosen] for column in self)
+        rows = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        return Snvs._make(column.take(rows) for column in self)
 
     def in_collapsed_repeats(self) -> NDArray[np.bool_]:
         """Reads of a copy that the reference lacks make the chooser's alternative rare at SNV after SNV."""
@@ -62,15 +66,21 @@ class Snvs(NamedTuple):
         return np.asarray(np.convolve(is_rare, run, "same") > 0)
 
     def spaced(self) -> "Snvs":
-        return self.only(np.unique(self.offset // _SPACING, return_index=True)[1])
+        return self.only(np.diff(self.offset // _SPACING, prepend=-1) != 0)
 
 
 def gc_classes(offsets: Int64s, reference: Reference) -> Int64s:
-    is_gc, counts = np.isin(np.arange(256), list(b"GC")), np.zeros(len(offsets), np.int64)
-    for first in range(0, len(offsets), 1 << 16):
-        part = slice(first, first + (1 << 16))
-        counts[part] = is_gc[reference.bases.take(offsets[part, None] + _GC_PLACES, mode="clip")].sum(axis=1)
+    counts = np.zeros(len(offsets), np.int64)
+    _count_gc(reference.bases, offsets, counts)
     return counts // 2
+
+
+@jit
+def _count_gc(bases: Bases, offsets: Int64s, counts: Int64s) -> None:
+    for row, offset in enumerate(offsets):
+        for place in range(offset - _GC_REACH, offset + _GC_REACH + 1, _GC_STEP):
+            base = bases[min(max(place, 0), len(bases) - 1)]
+            counts[row] += (base == _C) | (base == _G)
 
 
 def gc_corrected(expected: Floats, depth: Floats, levels: Floats | float, classes: Int64s) -> Floats:

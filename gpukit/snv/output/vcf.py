@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import gpukit
+from gpukit.device.clock import timed
 from gpukit.formats.variants.vcf import Field, Header, Origin, header_lines, write_blocks
 from gpukit.genome.ragged import Ragged
 from gpukit.genome.reference import Reference
@@ -57,6 +58,7 @@ class Records(NamedTuple):
     samples: Sequence[Genotypes]
 
 
+@timed("writing the VCF")
 def write_vcf(
     path: Path | None,
     samples: list[str],

@@ -46,9 +46,14 @@ def spell_reads(
         for at, inserted in read.inserted.items():
             widths[at] = max(widths[at], len(inserted))
 
+    widened = [(at, width) for at, width in enumerate(widths[:-1]) if width]
+
     def row(letters: str, inserted: dict[int, str]) -> str:
-        gaps = (" " if " " in letters[max(at - 1, 0) : at + 1] else "-" for at in range(len(letters)))
-        return "".join(inserted.get(at, "").ljust(widths[at], gap) + letters[at] for at, gap in enumerate(gaps))
+        columns = list(letters)
+        for at, width in widened:
+            gap = " " if " " in letters[max(at - 1, 0) : at + 1] else "-"
+            columns[at] = inserted.get(at, "").ljust(width, gap) + letters[at]
+        return "".join(columns)
 
     return SpelledReads(
         row(bases, {}),

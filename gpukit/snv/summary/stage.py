@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpukit.device.clock import timed
 from gpukit.formats.files.stage_files import load, save
 from gpukit.formats.sequences.reference import read_reference
 from gpukit.snv.balance.analysis import analyse
@@ -39,8 +40,10 @@ def summarise_sample(
     compared = Comparison(own.variants, own.genotypes, None)
     if cohort and cohort.genotypes:
         compared = Comparison(sites, *(load(SiteGenotypes, path).genotypes for path in cohort.genotypes))
-    balance = analyse(*compared, genome, "cpu", threads)
+    with timed("the balance of alleles"):
+        balance = analyse(*compared, genome, "cpu", threads)
     write_balance(balance, table)
     annotator = Annotator(annotation, genome) if annotation else None
-    save(summarise(own, compared, sites, balance, alignments, genome, annotator, settings), summary)
+    with timed("describing the variants"):
+        save(summarise(own, compared, sites, balance, alignments, genome, annotator, settings), summary)
     return balance.warnings

@@ -19,7 +19,7 @@ from gpukit.snv.calling.filters import DESCRIPTIONS
 from gpukit.snv.effects.annotator import Annotator
 from gpukit.snv.effects.edits import place
 from gpukit.snv.effects.terms import SEVERITY
-from gpukit.snv.model.calls import OF_CONTROL, Filter, Genotypes, SmallCalls
+from gpukit.snv.model.calls import OF_CONTROL, Column, Filter, Genotypes, SmallCalls
 from gpukit.snv.model.settings import SmallSettings
 from gpukit.snv.model.variants import Variants
 from gpukit.snv.summary.model import PRIMER_FLANK, GeneEffect, SmallCall, SmallEvent, SmallSummary
@@ -130,7 +130,8 @@ class _Lister(NamedTuple):
             near = np.zeros(len(rows), bool)
             if self.annotator and most:
                 near = self.annotator.near_coding(among.variants.take(rows))
-            rows = np.sort(rows[np.lexsort((-carrier.quality[rows], ~near))[: max(most, int(near.sum()))]])
+            others = rows[~near]
+            rows = np.sort(np.append(rows[near], others[_highest(carrier.quality[others], most - int(near.sum()))]))
         infos = [""] * len(rows)
         if self.annotate:
             texts = self.annotate(among.variants.take(rows))
@@ -163,6 +164,14 @@ class _Lister(NamedTuple):
                 )
             )
         return events
+
+
+def _highest(values: Column, count: int) -> Int64s:
+    """The rows of so many of the highest values; of equals, the first. Only they are sorted."""
+    if count <= 0:
+        return np.empty(0, np.int64)
+    rows = np.flatnonzero(values >= np.partition(values, -count)[-count])
+    return rows[np.argsort(-values[rows], kind="stable")[:count]]
 
 
 def _name(contig: str, start: int, old: str, new: str) -> str:
