@@ -1,6 +1,7 @@
 # A cohort of one has no sites but its own, so it needs only the first rule and the last.
 IS_COHORT = len(PLAN.samples) > 1
 SMALL_VARIANT_THREADS = max(GPU_THREADS, SHARE)
+REGIONS_IN_FLIGHT_MB = 250  # for each thread
 
 
 rule call_small_variants:
@@ -24,7 +25,12 @@ rule call_small_variants:
         control_settings=control_settings,
     threads: SMALL_VARIANT_THREADS
     resources:
-        **needs(memory={"reference": 2, "alignments": 0.05, "annotation": 10}, minutes_per_gb=1, vram={"alignments": 1}),
+        **needs(
+            memory={"reference": 2, "alignments": 0.05, "annotation": 10},
+            thread_mb=REGIONS_IN_FLIGHT_MB,
+            minutes_per_gb=1,
+            vram={"alignments": 1},
+        ),
     conda:
         ENVIRONMENT
     script:
@@ -62,7 +68,12 @@ rule genotype_small_sites:
         settings=calling_settings,
     threads: SMALL_VARIANT_THREADS
     resources:
-        **needs(memory={"reference": 2, "alignments": 0.05, "sites": 15}, minutes_per_gb=1, vram={"alignments": 1}),
+        **needs(
+            memory={"reference": 2, "alignments": 0.05, "sites": 15},
+            thread_mb=REGIONS_IN_FLIGHT_MB,
+            minutes_per_gb=1,
+            vram={"alignments": 1},
+        ),
     conda:
         ENVIRONMENT
     script:
@@ -81,7 +92,8 @@ rule write_small_cohort:
         vcf_index=OUT / f"cohort.small_variants.vcf.gz{PLAN.vcf_index_suffix}",
     log:
         LOGS / "write_small_cohort.log",
-    threads: THREADS if IS_LARGE else 1
+    # With all cores, a cohort of one would wait for every other rule.
+    threads: (THREADS if IS_COHORT else 4) if IS_LARGE else 1
     resources:
         **needs(memory={"reference": 2, "sites": 2, "annotation": 10}, minutes_per_gb=5),
     conda:

@@ -70,12 +70,14 @@ class RuleResources:
         shard: bool = False,
         kept: str | None = None,
         sorts: Iterable[str] = (),
+        thread_mb: int = 0,
     ) -> dict[str, Any]:
         """The `resources` of a rule. Memory and time double with each retry.
 
         `memory` and `vram` give bytes for each byte of the named inputs; `vram` also makes it a GPU rule.
         A `shard` reads nothing but its inputs, so a pool may run it; the input `kept` then stays on the desktop.
         A rule that `sorts` the reads of some inputs gets `sort_mb` for that, within `mem_mb`.
+        Each thread that the input `alignments` is large enough to keep busy holds `thread_mb`.
         """
         gpu = vram is not None and self._asks_for_gpu
 
@@ -84,6 +86,8 @@ class RuleResources:
 
         def mem_mb(wildcards: Any, input: Any, attempt: int, threads: int = 1) -> int:
             held = _BASE_MB + _CUDA_MB * gpu + math.ceil(self._weighted_mb(input, memory or {}))
+            if thread_mb:
+                held += thread_mb * min(threads, math.ceil(_size_mb(input.alignments) / _READS_MB_FOR_A_THREAD))
             return (held + sort_mb(wildcards, input, threads)) << (attempt - 1)
 
         def runtime(wildcards: Any, input: Any, attempt: int) -> int:
