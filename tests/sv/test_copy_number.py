@@ -5,7 +5,10 @@ import re
 import numpy as np
 import pytest
 
-from gpukit.sv.depth import bias
+from gpukit.sv.depth import bias, quantiles
+from gpukit.sv.depth.window_sums import window_sums
+from gpukit.sv.evidence.bins import Bins
+from gpukit.windows import Bounds, window_bounds
 from tests.sv.simulate import Called, bases, check_alleles, placed_reads, starts_at, write_fasta
 
 
@@ -47,6 +50,24 @@ def test_a_gain_of_a_third_of_the_genome_does_not_move_the_normal_level():
     assert bias._commonest_level(noisy) == pytest.approx(30, rel=0.01)
     wavy = noisy / levels * (30 + 3 * np.sin(np.arange(len(levels)) / 100) + np.linspace(-3, 3, len(levels)))
     assert bias._commonest_level(wavy) == bias.normal_level(wavy)
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 100])
+def test_quantiles_are_numpys(count):
+    values = np.random.default_rng(count).random(count, np.float32)
+    assert quantiles.median(values) == np.median(values)
+    (low, high), beyond = quantiles.around_rank(values, 0.9)
+    assert low + (high - low) * beyond == pytest.approx(np.percentile(values, 90))
+
+
+def test_windows_may_cut_bins_and_start_within_a_contig():
+    bins = Bins(np.array([333, 20, 150]))
+    density, widths = np.random.default_rng(1).integers(0, 9, bins.count), bins.widths().astype(int)
+    offsets, by_base = np.cumsum([0, *bins.lengths]), density.repeat(widths)
+    bounds = Bounds._make(column[2:] for column in window_bounds(offsets, 70, 30, clip=True))
+    plain = [by_base[offsets[contig] :][start:end].sum() for contig, start, end in zip(*bounds, strict=True)]
+    assert window_sums(density, bins, bounds, per_base=True).tolist() == plain
+    assert window_sums(density * widths, bins, bounds).tolist() == plain
 
 
 def test_aneuploidy_plasmids_and_contigs_without_reads(tmp_path):

@@ -1,5 +1,6 @@
 """The depth that each bin would have at the normal copy number: the level, GC bias and the replication slope."""
 
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,12 +9,16 @@ from numpy.typing import NDArray
 
 from gpukit.device.clock import timed
 from gpukit.device.jit import jit
+from gpukit.device.threads import map_threads, slices_of
 from gpukit.genome.ragged import Int64s
+from gpukit.sv.depth.quantiles import around_rank
 from gpukit.sv.evidence.bins import BIN, Bins, Floats, by_parts
 
 _READS_IN_BLOCK = 60
+_BLOCKS_AT_ONCE = 1 << 18
 _SLOPE_LENGTHS = range(300_000, 16_000_000)  # of bacterial chromosomes
 _SLOPE_POINTS = 240
+_RUN = 9  # blocks, of a running median
 _STRETCH_BLOCKS, _FEWEST_STRETCHES = 40, 30
 _PEAK = 0.04  # half the width of one, as a share of its level; the depth of a stretch strays by 2% or so
 
@@ -35,42 +40,54 @@ def fit_bias(
     usable = usable if usable.any() else np.ones_like(usable)
     curve, origin_ratio = np.ones(101, np.float32), 1.0
 
-    def sums(track: Floats, edges: Int64s) -> NDArray[np.float64]:
-        """Of the usable bins in each block, times the curve as it now is."""
-        result = np.empty(len(edges) - 1)
-        _sum_blocks(track, usable, gc, curve, edges, result)
+    def sums(track: Floats, edges: Int64s, part: slice) -> NDArray[np.float64]:
+        """Of the usable bins in each of these blocks, times the curve as it now is."""
+        result = np.empty(part.stop - part.start)
+        _sum_blocks(track, usable, gc, curve, edges[part.start :], result)
         return result
 
-    mean = float(sums(depth, bins.first).sum() / sums(widths, bins.first).sum())
+    contigs = slice(0, len(bins.lengths))
+    total, width = map_threads(lambda track: sums(track, bins.first, contigs).sum(), (depth, widths), threads)
+    mean = float(total / width)
     if mean == 0:
         return Bias(0.0, np.empty(0, np.int64), np.empty(0), 1.0), np.zeros(bins.count, np.float32)
     wanted = min(_READS_IN_BLOCK * read_length / mean, bins.lengths.sum() / 20)
     blocks = Bins(bins.lengths, BIN * max(round(wanted / BIN), 4))
     edges = bins.edges_of(blocks)
-    observed = sums(depth, edges)
+    observed = by_parts(lambda part: sums(depth, edges, part), blocks.count, np.float64, threads)
 
     def ratios(track: Floats) -> NDArray[np.float64]:
-        expected = sums(track, edges)
-        ratio: NDArray[np.float64] = observed / np.where(expected > 0, expected, np.nan)
-        return ratio
+        def of_part(part: slice) -> NDArray[np.float64]:
+            expected = sums(track, edges, part)
+            ratio: NDArray[np.float64] = observed[part] / np.where(expected > 0, expected, np.nan)
+            return ratio
+
+        return by_parts(of_part, blocks.count, np.float64, threads)
+
+    def tilt(contig: int, ratio: Floats) -> float:
+        origin, steepness = _replication_slope(ratio[blocks.of_contig(contig)])
+        where = bins.of_contig(contig)
+        tilted[where] = widths[where] * np.exp(steepness * _tent(where.stop - where.start, origin))
+        return float(np.exp(steepness))
+
+    def by_gc(part: slice, normal: NDArray[np.bool_]) -> NDArray[np.float64]:
+        totals = np.zeros((2, 101))
+        _sum_by_gc(depth, tilted, usable, gc, edges[part.start :], normal[part], totals)
+        return totals
 
     sloped = np.flatnonzero([length in _SLOPE_LENGTHS for length in bins.lengths.tolist()]).tolist()
+    sloped = [contig for contig in sloped if usable[bins.of_contig(contig)].any()]
     tilted = widths.copy() if sloped else widths  # times the replication slope
     # Until the bias is roughly known, a stretch far from the level may owe that to it, and must count.
     for number, tolerance in enumerate((1.5, 0.6, 0.3, 0.3)):
         if number and sloped:
-            ratio = ratios(widths)
-            for contig in sloped:
-                origin, steepness = _replication_slope(ratio[blocks.of_contig(contig)])
-                where = bins.of_contig(contig)
-                tilted[where] = widths[where] * np.exp(steepness * _tent(where.stop - where.start, origin))
-                origin_ratio = float(np.exp(steepness)) if contig == bins.lengths.argmax() else origin_ratio
+            slopes = map_threads(functools.partial(tilt, ratio=ratios(widths)), sloped, threads)
+            origin_ratio = dict(zip(sloped, slopes, strict=True)).get(int(bins.lengths.argmax()), 1.0)
         ratio = ratios(tilted)
         level = normal_level(ratio)
-        normal = np.abs(_running_median(ratio, 9, threads) / level - 1) < tolerance
-        normal &= (ratio > 0.2 * level) & (ratio < (1.7 + tolerance) * level)
-        depths, bases = totals = np.zeros((2, 101))
-        _sum_by_gc(depth, tilted, usable, gc, edges, normal, totals)
+        normal = _is_normal(ratio, level, tolerance, threads)
+        parts = slices_of(blocks.count, _BLOCKS_AT_ONCE)
+        depths, bases = np.sum(list(map_threads(functools.partial(by_gc, normal=normal), parts, threads)), axis=0)
         curve = _gc_curve(depths, bases, level, read_length)
     level = _commonest_level(ratios(tilted))
     seen = np.flatnonzero(bases >= max(bases.sum() / 2000, 1))
@@ -108,14 +125,25 @@ def _sum_by_gc(
 
 def normal_level(ratios: Floats) -> float:
     """The commonest level of blocks, whatever is lost or amplified. NaN marks a block without usable bases."""
-    ratios = ratios[np.isfinite(ratios)]
-    if not ratios.any():
+    known, near = np.empty((2, len(ratios) + 1))
+    known = known[: _keep_near(ratios, 0.0, np.finfo(np.float64).max, known)]
+    if not known.any():
         return 0.0
-    covered = ratios[ratios > 0.2 * np.minimum(ratios, np.percentile(ratios, 90)).mean()]
-    level = float(np.percentile(covered, 50, method="lower"))
+    (low, high), beyond = around_rank(known, 0.9)
+    covered = known[known > 0.2 * np.minimum(known, low + (high - low) * beyond, out=near[: len(known)]).mean()]
+    level = float(around_rank(covered, 0.5)[0][0])
     for _ in range(4):
-        level = float(covered[np.abs(covered - level) <= 0.35 * level].mean())
+        level = float(near[: _keep_near(covered, level, 0.35 * level, near)].mean())
     return level
+
+
+@jit
+def _keep_near(values: Floats, centre: float, distance: float, kept: Floats) -> int:
+    count = 0
+    for value in values:
+        kept[np.uint64(count)] = value
+        count += abs(value - centre) <= distance
+    return count
 
 
 def _commonest_level(ratios: Floats) -> float:
@@ -132,12 +160,18 @@ def _commonest_level(ratios: Floats) -> float:
     return float(stretches[firsts[best] : lasts[best]].mean()) if is_apart else level
 
 
-def _running_median(values: Floats, size: int, threads: int | None) -> NDArray[np.float64]:
-    known = np.flatnonzero(np.isfinite(values))
-    medians = np.full(len(values), np.nan)
-    windows = np.lib.stride_tricks.sliding_window_view(np.pad(values[known], size // 2, "reflect"), size)
-    medians[known] = by_parts(lambda part: np.sort(windows[part])[:, size // 2], len(windows), np.float64, threads)
-    return medians
+def _is_normal(ratios: Floats, level: float, tolerance: float, threads: int | None) -> NDArray[np.bool_]:
+    """Whether each block is near the level, as is the median of the known blocks around it."""
+    is_known, normal = np.isfinite(ratios), np.zeros(len(ratios), np.bool_)
+    known = ratios[is_known]
+    windows = np.lib.stride_tricks.sliding_window_view(np.pad(known, _RUN // 2, "reflect"), _RUN)
+
+    def of_part(part: slice) -> NDArray[np.bool_]:
+        near: NDArray[np.bool_] = np.abs(np.sort(windows[part])[:, _RUN // 2] / level - 1) < tolerance
+        return near & (known[part] > 0.2 * level) & (known[part] < (1.7 + tolerance) * level)
+
+    normal[is_known] = by_parts(of_part, len(known), np.bool_, threads)
+    return normal
 
 
 def _row_medians(values: Floats, counted: NDArray[np.bool_]) -> NDArray[np.float64]:

@@ -20,7 +20,8 @@ from gpukit.sv.depth.control_ratio import CountRatio
 from gpukit.sv.depth.model import DepthModel, fit_depth
 from gpukit.sv.depth.ploidy import ploidy_warnings
 from gpukit.sv.depth.segmentation import Segment, least_change, segment
-from gpukit.sv.evidence.bins import BIN, Bins
+from gpukit.sv.depth.window_sums import window_sums
+from gpukit.sv.evidence.bins import Bins
 from gpukit.sv.evidence.scan import SampleEvidence
 from gpukit.sv.model.junction import Genome
 from gpukit.sv.model.settings import Settings
@@ -33,6 +34,7 @@ _TABLE_ROWS = 1 << 17
 log = logging.getLogger(__name__)
 
 Columns = dict[str, NDArray[Any]]
+_Batch = tuple[Bounds, Int64s]  # windows, in fine bins, and their sums of depth
 
 
 class FlaggedRegion(NamedTuple):
@@ -112,7 +114,7 @@ def _changes(segments: list[Segment], bins: Bins) -> NDArray[np.int8]:
 
 @timed("the windows")
 def _flag_windows(
-    windows: Iterator[tuple[Bounds, Int64s]],
+    windows: Iterator[_Batch],
     signals: "_Signals",
     contigs: Contigs,
     table: IO[bytes] | None,
@@ -120,12 +122,14 @@ def _flag_windows(
 ) -> list[FlaggedRegion]:
     """Also writes the table."""
 
-    def look(batch: tuple[Bounds, Int64s]) -> tuple[list[FlaggedRegion], list[str], bytes]:
-        bounds, sums = batch
+    def look(batch: _Batch) -> tuple[list[FlaggedRegion], list[str], bytes]:
+        (contig, start, end), sums = batch
+        bounds = Bounds(contig, start * unit, np.minimum(end * unit, contigs.lengths[contig]))
         columns, flags = signals.measure(bounds, sums)
         runs = [run for kind, own in flags.items() for run in _runs(Bounds._make(edge[own] for edge in bounds), kind)]
         return runs, [*columns], compress(format_rows(contigs, *bounds, [*columns.values()]), 1) if table else b""
 
+    unit = signals.evidence.fine_bin
     batches = (
         (Bounds._make(column[part] for column in bounds), sums[part])
         for bounds, sums in windows
@@ -145,14 +149,11 @@ def _flag_windows(
 
 def _depth_sums(
     evidence: SampleEvidence, lengths: Int64s, settings: Settings, device: str, threads: int | None
-) -> Iterator[tuple[Bounds, Int64s]]:
+) -> Iterator[_Batch]:
     unit, depth = evidence.fine_bin, evidence.fine_depth
     chunks = (depth[at : at + _CHUNK].view(np.int32) for at in range(0, len(depth), _CHUNK))
     size, step, offsets = settings.window_size // unit, settings.window_step // unit, Bins(lengths, unit).first
-    for (contigs, starts, ends), sums in rolling_stream(
-        chunks, size, step, "sum", device, offsets=offsets, clip=True, threads=threads
-    ):
-        yield Bounds(contigs, starts * unit, np.minimum(ends * unit, lengths[contigs])), sums
+    return rolling_stream(chunks, size, step, "sum", device, offsets=offsets, clip=True, threads=threads)
 
 
 @dataclass
@@ -164,29 +165,24 @@ class _Signals:
     settings: Settings
 
     def __post_init__(self) -> None:
-        bins = self.model.bins
-        self._widths = bins.widths()
         self._thresholds = np.array(
             [least_change(ploidy, self.settings.min_allele_fraction) for ploidy in self.model.ploidies.tolist()]
         )
-        self._changes = _changes(self.segments, bins)
+        self._changes = _changes(self.segments, self.model.bins)
         self._spans = "span" in self.settings.signals
         self._normal_span = float(np.median(self.evidence.span)) if self._spans else 0.0
 
     def measure(self, bounds: Bounds, sums: Int64s) -> tuple[Columns, dict[str, NDArray[np.bool_]]]:
         """The table's columns, and which windows each signal flags."""
         model, (contigs, starts, ends) = self.model, bounds
-        expected = self._sums(model.expected, bounds)
-        usable = self._sums(model.usable, bounds, per_base=True) / (ends - starts)
+        expected = window_sums(model.expected, model.bins, bounds)
+        usable = window_sums(model.usable, model.bins, bounds, per_base=True) / (ends - starts)
         ratio = np.divide(sums, expected, out=np.zeros(len(sums)), where=expected > 0)
-        alone = 2 * np.abs(np.sqrt(ratio) - 1) >= LIMITS.segment_sigmas * model.deviation(expected)
-        alone &= (
-            (np.abs(ratio - 1) >= self._thresholds[contigs])
-            & (usable > 0.99)
-            & (model.bias.depth >= LIMITS.least_depth)
-        )
-        change = self._changes[model.bins.at(contigs, (starts + ends) // 2)]
-        change = np.where(alone, np.sign(ratio - 1), change).astype(np.int32)
+        change = self._changes[model.bins.at(contigs, (starts + ends) // 2)].astype(np.int32)
+        if model.bias.depth >= LIMITS.least_depth:
+            far = np.flatnonzero((np.abs(ratio - 1) >= self._thresholds[contigs]) & (usable > 0.99))
+            alone = far[2 * np.abs(np.sqrt(ratio[far]) - 1) >= LIMITS.segment_sigmas * model.deviation(expected[far])]
+            change[alone] = np.sign(ratio[alone] - 1)
         columns: Columns = {
             "depth": (sums / (ends - starts)).round(2),
             "copy_number": (ratio * model.levels[contigs] * self.settings.ploidy).round(2),
@@ -196,7 +192,7 @@ class _Signals:
         flags = {"gain": change > 0, "loss": change < 0}
         if self._spans:
             span, aberrant = (
-                self._sums(track, bounds, per_base=True) / (ends - starts)
+                window_sums(track, model.bins, bounds, per_base=True) / (ends - starts)
                 for track in (self.evidence.span, self.evidence.aberrant)
             )
             columns |= {"span": span.round(2), "aberrant_span": aberrant.round(2)}
@@ -215,19 +211,6 @@ class _Signals:
             flags["ratio_gain"] = sure & (log2 >= self.settings.ratio_log2)
             flags["ratio_loss"] = sure & (log2 <= -self.settings.ratio_log2)
         return columns, flags
-
-    def _sums(self, track: NDArray[Any], bounds: Bounds, per_base: bool = False) -> NDArray[np.float64]:
-        """Sums of a binned track over windows, whose edges may cut a bin. Its values are per base or per bin."""
-        contigs, starts, ends = bounds
-        edges = [self.model.bins.at(contigs, positions) for positions in (starts, ends - 1)]
-        part = slice(edges[0][0], edges[1][-1] + 1)
-        widths = self._widths[part].astype(np.float64)
-        density = track[part] if per_base else track[part] / widths
-        before = np.cumsum(density * widths) - density * widths
-        first, last = (edge - part.start for edge in edges)
-        up_to_end = before[last] + density[last] * ((ends - 1) % BIN + 1)
-        sums: NDArray[np.float64] = np.maximum(up_to_end - before[first] - density[first] * (starts % BIN), 0)
-        return sums
 
 
 def _runs(windows: Bounds, kind: str) -> list[FlaggedRegion]:

@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit.device.threads import map_threads
+from gpukit.device.clock import timed
+from gpukit.device.threads import map_threads, slices_of
 from gpukit.genome.ragged import Int64s
 from gpukit.sv.depth.alternates import holding_reads
 from gpukit.sv.depth.bias import Bias, fit_bias, normal_level
 from gpukit.sv.depth.mappability import composition
 from gpukit.sv.depth.ploidy import contig_ploidies, infer_sex, pseudoautosomal
-from gpukit.sv.evidence.bins import BIN, Bins, Floats, by_parts, moving_sum
+from gpukit.sv.depth.quantiles import median
+from gpukit.sv.depth.totals import totals_within, usable_totals
+from gpukit.sv.evidence.bins import BIN, PART, Bins, Floats, by_parts, moving_sum
 from gpukit.sv.evidence.library import LONGEST_FRAGMENT
 from gpukit.sv.evidence.scan import SampleEvidence
 from gpukit.sv.model.junction import Genome
@@ -64,8 +67,9 @@ class DepthModel:
 
     @property
     def is_flat(self) -> bool:
-        depths = self.observed[self.usable]
-        return len(depths) > 1 and bool(depths.min() == depths.max())
+        first = self.observed[self.usable.argmax()]
+        uneven = ((self.observed[part] != first) & self.usable[part] for part in slices_of(self.bins.count, PART))
+        return not any(own.any() for own in uneven) and int(np.count_nonzero(self.usable)) > 1
 
     def with_noise_of(self, normal: NDArray[np.bool_], read_length: int, threads: int | None) -> "DepthModel":
         """Measured again on the given bins alone, if they are enough."""
@@ -74,6 +78,7 @@ class DepthModel:
             return self
         return replace(self, noise=_measure_noise(self.observed, self.expected, rows, read_length, threads))
 
+    @timed("looking for targets")
     def target_depth(self) -> float:
         """If the reads lie in many separate targets, the depth that is usual there. Else 0."""
         depths = (
@@ -105,10 +110,10 @@ class DepthModel:
         first, last = -(-where.start // _GROUP), where.stop // _GROUP
         if first < last:
             totals = self._group_totals[:, last] - self._group_totals[:, first]
-            totals += self._totals(slice(where.start, first * _GROUP)) + self._totals(slice(last * _GROUP, where.stop))
+            totals += np.add(self._totals(where.start, first * _GROUP), self._totals(last * _GROUP, where.stop))
+            observed, expected, bins = totals.tolist()
         else:
-            totals = self._totals(where)
-        observed, expected, bins = totals.tolist()
+            observed, expected, bins = self._totals(where.start, where.stop)
         if not (bins and expected):
             return None
         return Ratio(observed / expected, float(self.deviation(expected)), round(bins) * BIN)
@@ -121,17 +126,14 @@ class DepthModel:
         expected = float(self.expected[where].sum())
         return float(self.observed[where].sum() * self.levels[contig]) / expected if expected else 0.0
 
-    def _totals(self, where: slice) -> NDArray[np.float64]:
-        usable = self.usable[where]
-        return np.array(
-            [track[where].sum(where=usable, dtype=np.float64) for track in (self.observed, self.expected, self.usable)]
-        )
+    def _totals(self, start: int, stop: int) -> tuple[float, float, int]:
+        return totals_within(self.observed, self.expected, self.usable, int(start), int(stop))
 
     @functools.cached_property
     def _group_totals(self) -> NDArray[np.float64]:
         """Running totals, so that an interval as long as a chromosome costs no more than a short one."""
-        groups = [self._totals(slice(start, start + _GROUP)) for start in range(0, self.bins.count, _GROUP)]
-        return np.cumsum([np.zeros(3), *groups], axis=0).T
+        edges = np.append(np.arange(0, self.bins.count, _GROUP), self.bins.count)
+        return np.pad(usable_totals(self.observed, self.expected, self.usable, edges), ((0, 0), (1, 0))).cumsum(axis=1)
 
 
 def fit_depth(
@@ -201,6 +203,7 @@ def _taper(evidence: SampleEvidence) -> int:
     return max(library.fragment, library.read_length, longest)
 
 
+@timed("finding the bins with unsure reads")
 def _is_sure(evidence: SampleEvidence, unique: NDArray[np.bool_], threads: int | None) -> NDArray[np.bool_]:
     """The bins with few more unsure reads than is usual. Some mappers are unsure of all short reads."""
 
@@ -219,7 +222,7 @@ def _is_sure(evidence: SampleEvidence, unique: NDArray[np.bool_], threads: int |
 
 
 def _median(values: Floats) -> float:
-    return float(np.median(values[:: len(values) // _ENOUGH_BINS + 1]))
+    return median(values[:: len(values) // _ENOUGH_BINS + 1])
 
 
 def _in_pairs(values: Floats) -> Floats:
@@ -229,6 +232,7 @@ def _in_pairs(values: Floats) -> Floats:
     return sums
 
 
+@timed("the noise of depth")
 def _measure_noise(
     observed: Floats, expected: Floats, rows: NDArray[np.bool_], read_length: int, threads: int | None
 ) -> NDArray[np.float64]:

@@ -93,14 +93,14 @@ def _change(ratio: Ratio, least: Callable[[int], float]) -> int:
 def _merge(model: DepthModel, sums: NDArray[np.float64], least: Callable[[int], float]) -> list[tuple[int, Ratio]]:
     """Join the most alike neighbours until all differ. Gives the first piece and the ratio of what remains."""
 
-    def ratio(piece: int) -> Ratio:
+    def measure(piece: int) -> Ratio:
         return Ratio(
             float(sums[piece, 0] / sums[piece, 1]), float(model.deviation(sums[piece, 1])), int(sums[piece, 2])
         )
 
     def contrast(left: int, right: int) -> float:
         """Below 1 if the two are alike."""
-        one, other = ratio(left), ratio(right)
+        one, other = ratios[left], ratios[right]
         if not _change(one, least) and not _change(other, least):
             return min(abs(one.value - other.value), 0.99)
         middle, difference = (one.value + other.value) / 2, abs(one.value - other.value)
@@ -111,6 +111,7 @@ def _merge(model: DepthModel, sums: NDArray[np.float64], least: Callable[[int], 
         )
 
     count = len(sums)
+    ratios = list(map(measure, range(count)))
     after, before = list(range(1, count + 1)), list(range(-1, count))
     queue = [(contrast(piece, piece + 1), piece, piece + 1) for piece in range(count - 1)]
     heapq.heapify(queue)
@@ -119,11 +120,12 @@ def _merge(model: DepthModel, sums: NDArray[np.float64], least: Callable[[int], 
         if after[left] != right or value != contrast(left, right):
             continue
         sums[left] += sums[right]
+        ratios[left] = measure(left)
         after[left], before[after[right]], after[right] = after[right], left, -1
         for pair in ((before[left], left), (left, after[left])):
             if pair[0] >= 0 and pair[1] < count:
                 heapq.heappush(queue, (contrast(*pair), *pair))
-    return [(piece, ratio(piece)) for piece in range(count) if after[piece] >= 0]
+    return [(piece, ratios[piece]) for piece in range(count) if after[piece] >= 0]
 
 
 @jit
