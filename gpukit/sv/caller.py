@@ -18,6 +18,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from gpukit.device.clock import timed
+from gpukit.device.garbage import without_collections
 from gpukit.formats.files.input import open_raw
 from gpukit.formats.files.space import EVIDENCE, alignment_bytes, require_space
 from gpukit.formats.sequences.annotation import read_genes
@@ -30,7 +31,7 @@ from gpukit.sv.events.classify import EventClassifier
 from gpukit.sv.events.depth_only import depth_events
 from gpukit.sv.events.implied import implied_losses
 from gpukit.sv.evidence.scan import scan_alignments
-from gpukit.sv.filters.apply import CallFilter
+from gpukit.sv.filters.apply import LONE, CallFilter, is_stray
 from gpukit.sv.genotyping.sample_call import Call, Sample
 from gpukit.sv.model.junction import Genome
 from gpukit.sv.model.settings import Settings
@@ -85,20 +86,26 @@ def call_variants(
 
 
 @timed("classifying and filtering")
+@without_collections()
 def call_sample(sample: Sample, genome: Genome, threads: int | None = 1) -> list[Call]:
     """Steps 5 and 6, but for the comparison with a control."""
-    for warning in warnings_about(sample):
-        log.warning("warning: %s: %s", sample.name, warning)
+    with timed("measuring the library's noise"):
+        for warning in warnings_about(sample):
+            log.warning("warning: %s: %s", sample.name, warning)
     model, call_filter = sample.copy_number.model, CallFilter(sample, genome)
     classifier = EventClassifier(genome, sample.supports, sample.evidence.library, model, sample.settings)
-    calls = call_filter.calls(classifier.events(sample.junctions, threads), threads)
-    call_filter.against_each_other(calls)
+    events = classifier.events(sample.junctions, threads)
+    calls = call_filter.calls(events, threads)
+    call_filter.against_each_other(calls, threads)
     passing = [call.event for call in calls if not call.filters]
     implied = list(implied_losses(passing, sample.settings.min_size))
-    lone = [call.event.sides[0].first for call in calls if call.filters == ["OneSided"]]
-    by_depth = depth_events(sample.copy_number.segments, passing + implied, lone, model, genome)
+    lone = [call.event.sides[0].first for call in calls if call.filters == LONE]
+    by_depth = depth_events(sample.copy_number.segments, passing + implied, lone, model, genome, threads)
     calls += call_filter.calls([*implied, *by_depth], threads)
-    return sorted(call_filter.written(calls), key=lambda call: call.event.order)
+    calls = [call for call in calls if not is_stray(call)]
+    noise = len(events) + len(implied) + len(by_depth) - len(calls)
+    log.info("%s: %d candidates are noise, and are not written", sample.name, noise)
+    return sorted(call_filter.wanted(calls), key=lambda call: call.event.order)
 
 
 def by_sample(paths: list[Path], genome: Genome, scratch: Path, threads: int | None) -> dict[str, Path]:

@@ -104,14 +104,14 @@ def case(genome, junctions=(DELETION,), kind=Kind.DEL, own=None, noise=CLEAN, ou
 
 @pytest.mark.parametrize("row", FILTERS, ids=lambda row: row.name)
 def test_fires_alone_and_is_quiet(genome, row):
-    firing, quiet = (failed_filters(case(genome, **changes), row.scope) for changes in EXAMPLES[row.name])
+    firing, quiet = (list(failed_filters(case(genome, **changes), row.scope)) for changes in EXAMPLES[row.name])
     assert (firing, quiet) == ([row.name], [])
 
 
 @pytest.mark.parametrize(("end", "reference", "fires"), [(1_450, 20, True), (1_450, 0, False), (5_000, 0, True)])
 def test_reads_within_a_short_deletion_may_be_another_copys(genome, end, reference, fires):
     whole = case(genome, own=in_sample(reference=reference, ratio=Ratio(1.0, 0.05, 400)))
-    filters = failed_filters(whole._replace(event=replace(whole.event, end=end)), Scope.JUNCTION)
+    filters = list(failed_filters(whole._replace(event=replace(whole.event, end=end)), Scope.JUNCTION))
     assert filters == ["DepthConflict"] * fires
 
 
@@ -121,11 +121,11 @@ def test_depth_must_bear_out_even_a_short_deletion_that_no_read_shows(genome, in
     whole = case(genome, [junction], own=in_sample(10 * (not inferred), 4, 0, Ratio(1.4, 0.19, 200)))
     support = whole.sample.supports[junction.key]
     whole.sample.supports[junction.key] = support._replace(by_length=LengthVote(4, 0, 90))
-    assert failed_filters(whole._replace(event=replace(whole.event, end=1_200)), Scope.JUNCTION) == filters
+    assert list(failed_filters(whole._replace(event=replace(whole.event, end=1_200)), Scope.JUNCTION)) == filters
 
 
 def test_a_sound_call_passes(genome):
-    assert failed_filters(case(genome), Scope.JUNCTION) == []
+    assert not list(failed_filters(case(genome), Scope.JUNCTION))
 
 
 def test_the_manual_lists_every_filter():

@@ -71,7 +71,7 @@ rule genotype_sites:
         SAMPLE_LOGS / "genotype_sites.log",
     params:
         settings=calling_settings,
-    threads: GPU_THREADS if len(PLAN.samples) > 1 else 1
+    threads: GPU_THREADS if len(PLAN.samples) > 1 else min(THREADS, 2) if IS_LARGE else 1
     resources:
         **needs(
             memory={"reference": 3, "survey": 1, "sites": 40, "calls": 10, "annotation": 10},

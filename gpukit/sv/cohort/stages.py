@@ -15,6 +15,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.device.background import meanwhile
+from gpukit.device.clock import timed
+from gpukit.device.garbage import without_collections
 from gpukit.formats.files.stage_files import load, save
 from gpukit.formats.sequences.annotation import Genes, read_genes
 from gpukit.formats.sequences.reference import read_reference
@@ -33,6 +36,7 @@ from gpukit.sv.output.cohort import CallMerger, own_filters
 from gpukit.sv.output.control import lacking
 from gpukit.sv.output.multiqc import write_multiqc
 from gpukit.sv.output.results import Results
+from gpukit.sv.output.seg import write_seg
 from gpukit.sv.output.summary import load_summary
 from gpukit.sv.output.vcf import FORMAT, VcfFormatter, contig_copies, sample_values
 from gpukit.sv.steps import support_at
@@ -55,6 +59,8 @@ class SampleFiles(NamedTuple):
 
 @dataclass(frozen=True)
 class SampleCalls:
+    """Without the assemblies behind them, which are most of a junction, and which only the filters read."""
+
     VERSION: ClassVar[int] = 2
 
     sample: str
@@ -93,6 +99,7 @@ class Genotypes:
     cells: Ragged  # the text for each site
 
 
+@without_collections()
 def call_sample(
     files: SampleFiles,
     control: SampleFiles | None,
@@ -111,27 +118,33 @@ def call_sample(
 ) -> None:
     """The summary names the events as if there were no other sample."""
     genome = Genome(read_reference(reference), settings)
-    sample = dataclasses.replace(
-        files.load(settings),
-        control=control.name if control else None,
-        junctions=load(Verified, junctions).junctions,
-        supports={key: found for path in support for key, found in load(Supports, path).by_key.items()},
-    )
+    with timed("reading the junctions"):
+        sample = dataclasses.replace(
+            files.load(settings),
+            control=control.name if control else None,
+            junctions=load(Verified, junctions).junctions,
+            supports={key: found for path in support for key, found in load(Supports, path).by_key.items()},
+        )
     found, samples = caller.call_sample(sample, genome, threads), [sample]
-    filed = {junction.key: junction for junction in sample.junctions}
-    passing = _junctions_of([call for call in found if not call.filters], filed)
+    passing = [call for call in found if not call.filters]
     if control:
         other = control.load(control_settings or settings)
-        samples.append(_genotyped(other, control, _junctions_of(found, filed), genome, "cpu", threads))
+        samples.append(_genotyped(other, control, _junctions_of(found, _by_key(sample)), genome, "cpu", threads))
         found = CallFilter(sample, genome).against_control(found, samples[1])
-    results = Results.of_cohort(samples, {sample.name: found}, genome, _genes(annotation, genome))
-    summarised = results.summary(sample.name, threads)
-    save(summarised, summary)
-    write_multiqc(summarised, multiqc)
-    results.write_seg(sample.name, seg)
-    save(SampleCalls(sample.name, found, passing), calls)
+
+    def write_calls() -> None:
+        write_seg(sample, genome, seg)
+        shown = {key: _unassembled(own) for key, own in _junctions_of(passing, _by_key(sample)).items()}
+        save(SampleCalls(sample.name, list(map(_judged, found)), shown), calls)
+
+    with timed("writing the calls and the summary"), meanwhile(write_calls, threads):
+        with timed("naming the events"):
+            results = Results.of_cohort(samples, {sample.name: found}, genome, _genes(annotation, genome))
+        save(summarised := results.summary(sample.name, threads), summary)
+        write_multiqc(summarised, multiqc)
 
 
+@without_collections()
 def merge_sites(calls: Sequence[Path], reference: Path, *, sites: Path) -> None:
     merger, samples, filed = CallMerger(), [], dict[str, Junction]()
     passes = bytearray()
@@ -167,30 +180,38 @@ def genotype_sites(
     threads: int | None,
 ) -> None:
     """Also writes the sample's own calls, under the cohort's names."""
-    genome, cohort = Genome(read_reference(reference), settings), load(Sites, sites)
-    own = dict(zip(cohort.names_in(files.name), load(SampleCalls, calls).calls, strict=True))
+    with timed("reading the calls"):
+        genome, cohort = Genome(read_reference(reference), settings), load(Sites, sites)
+        own = dict(zip(cohort.names_in(files.name), load(SampleCalls, calls).calls, strict=True))
     others = {name: call for name, call in cohort.calls.items() if name not in own}
     log.info("genotyping %d of the cohort's %d sites; the rest are the sample's own", len(others), len(cohort.calls))
     junctions = _junctions_of(others.values(), cohort.junctions)
     sample = _genotyped(files.load(settings), files, junctions, genome, device, threads)
+    results = Results([sample], {files.name: own}, genome, _genes(annotation, genome))
+
+    def write_the_rest() -> None:
+        results.write_bedpe(files.name, bedpe)
+        alone = load_summary(own_summary)
+        events = [
+            event if event.name == name else dataclasses.replace(event, name=name)
+            for event, name in zip(alone.events, own, strict=True)
+        ]
+        theirs = cohort.names_in(alone.control, passing=True) if alone.control else []
+        lacked = lacking({name: others[name] for name in theirs if name in others}, sample, genome)
+        save(dataclasses.replace(alone, events=events, lacking=lacked), summary)
+
     values = (
         sample_values(own[name].own, own[name].filters)
         if name in own
         else sample_values(genotype_event(call.event, sample, genome), None)
         for name, call in cohort.calls.items()
     )
-    save(Genotypes(contig_copies(sample), Ragged.of([sample_text(cell).encode() for cell in values])), genotypes)
-
-    results = Results([sample], {files.name: own}, genome, _genes(annotation, genome))
-    results.write_vcf(files.name, vcf, origin)
-    results.write_bedpe(files.name, bedpe)
-    alone = load_summary(own_summary)
-    events = [dataclasses.replace(event, name=name) for event, name in zip(alone.events, own, strict=True)]
-    theirs = cohort.names_in(alone.control, passing=True) if alone.control else []
-    lacked = lacking({name: others[name] for name in theirs if name in others}, sample, genome)
-    save(dataclasses.replace(alone, events=events, lacking=lacked), summary)
+    with timed("writing the calls"), without_collections(), meanwhile(write_the_rest, threads):
+        save(Genotypes(contig_copies(sample), Ragged.of([sample_text(cell).encode() for cell in values])), genotypes)
+        results.write_vcf(files.name, vcf, origin)
 
 
+@without_collections()
 def write_cohort(
     sites: Path,
     genotypes: Sequence[Path],
@@ -230,6 +251,22 @@ def _genotyped(
 ) -> Sample:
     found = support_at(junctions.values(), files.alignments, sample.evidence, genome, sample.settings, device, threads)
     return dataclasses.replace(sample, supports=found)
+
+
+def _judged(call: Call) -> Call:
+    """An insertion keeps its flanks, by whose copies it is matched with half of it in another sample."""
+    if call.event.flanked or not any(junction.flanks for junction in call.event.junctions):
+        return call
+    sides = [side._replace(junction=_unassembled(side.junction)) for side in call.event.sides]
+    return call._replace(event=dataclasses.replace(call.event, sides=sides))
+
+
+def _unassembled(junction: Junction) -> Junction:
+    return dataclasses.replace(junction, flanks=[], assembly=b"")
+
+
+def _by_key(sample: Sample) -> dict[str, Junction]:
+    return {junction.key: junction for junction in sample.junctions}
 
 
 def _junctions_of(calls: Iterable[Call], filed: dict[str, Junction]) -> dict[str, Junction]:

@@ -2,9 +2,10 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+from gpukit.device.clock import timed
 from gpukit.device.processes import map_processes
 from gpukit.sv.depth.model import DepthModel
 from gpukit.sv.discovery.direct_repeats import direct_repeats
@@ -40,26 +41,51 @@ class EventClassifier:
 
     def events(self, junctions: list[Junction], threads: int | None = 1) -> list[Event]:
         events, used = [], set[str]()
-        ranked = sorted(self._of_two(junctions, threads), key=lambda found: (found[0], found[1].order))
-        for event in _without_detours([event for _, event in ranked]):
-            if used.isdisjoint(keys := [side.key for side in event.sides]):
-                used.update(keys)
-                events.append(event)
-        for find in (self._inversions_with_losses, self._replacements, self._half_assembled):
-            for event in find([junction for junction in junctions if junction.key not in used]):
+
+        def take(found: Iterable[Event]) -> None:
+            for event in found:
                 if used.isdisjoint(keys := [side.key for side in event.sides]):
                     used.update(keys)
                     events.append(event)
-        events += map_processes(self._of_one, [junction for junction in junctions if junction.key not in used], threads)
-        events = self._with_spliced_copies(events)
+
+        def unused(sides: list[OrientedJunction]) -> list[OrientedJunction]:
+            return [side for side in sides if side.key not in used]
+
+        with timed("pairing junctions"):
+            filed = [OrientedJunction(junction, junction.key, 0) for junction in junctions]
+            ranked = sorted(self._of_two(filed, threads), key=lambda found: (found[0], found[1].order))
+            take(_without_detours([event for _, event in ranked]))
+        with timed("seeking losses beside junctions"):
+            supported = list(filter(self._is_supported, filed))
+            take(self._inversions_with_losses(unused(supported)))
+            take(self._replacements(unused(supported), threads))
+            take(self._half_assembled(unused(supported), unused(filed)))
+        with timed("classifying single junctions"):
+            events += self._of_each(unused(filed), threads)
+            events = self._with_spliced_copies(events)
         return [event for event in events if event.length is None or event.length >= self.settings.min_size]
+
+    def _of_each(self, filed: list[OrientedJunction], threads: int | None) -> list[Event]:
+        """Workers send no junction back that is here already."""
+
+        def classify(side: OrientedJunction) -> Event:
+            event = self._of_one(side)
+            if event.sides[0] is side:
+                event.sides.clear()
+            return event
+
+        events = map_processes(classify, filed, threads)
+        for event, side in zip(events, filed, strict=True):
+            if not event.sides:
+                event.sides.append(side)
+        return events
 
     def _with_spliced_copies(self, events: list[Event]) -> list[Event]:
         """An inserted copy need not hold all that lies between its two ends: a retrocopy lacks its gene's introns."""
         skips: Nearby[int] = Nearby()  # the junctions that jump ahead along the strand
         for index, event in enumerate(events):
-            if len(event.sides) == 1 and event.junctions[0].closed and (event.junctions[0].gap or 0) > 0:
-                skips.add(event.junctions[0].rightwards().first, index)
+            if len(event.sides) == 1 and (junction := event.sides[0].junction).closed and (junction.gap or 0) > 0:
+                skips.add(junction.rightwards().first, index)
         for index, event in enumerate(list(events)):
             if not (event.kind == Kind.INS and event.length and event.source and not event.inserted):
                 continue
@@ -91,14 +117,14 @@ class EventClassifier:
             and ratio.value > 1 - counts.fraction / 2
         )
 
-    def _of_two(self, junctions: list[Junction], threads: int | None) -> Iterator[tuple[tuple[int, ...], Event]]:
+    def _of_two(self, filed: list[OrientedJunction], threads: int | None) -> Iterator[tuple[tuple[int, ...], Event]]:
         """Each event that two junctions could make, under a rank. Their near ends face each other."""
         sides = [
-            side
-            for junction in junctions
-            if junction.confirmed and self.supports[junction.key].fragments
-            if not (junction.inferred or self._is_insertion(junction) or self._is_short(junction))
-            for side in OrientedJunction.both(junction)
+            OrientedJunction(view, key, end)
+            for junction, key, _ in filed
+            if junction.confirmed and not junction.inferred and self.supports[key].fragments
+            if not (self._is_insertion(junction) or self._is_short(junction))
+            for end, view in enumerate(junction.views())
         ]
         nearby: Nearby[OrientedJunction] = Nearby()
         for side in sides:
@@ -128,29 +154,30 @@ class EventClassifier:
         lefts = [side for side in sides if side.first.side == LEFT]
         return itertools.chain.from_iterable(map_processes(lambda left: list(with_left(left)), lefts, threads))
 
-    def _replacements(self, junctions: list[Junction]) -> Iterator[Event]:
+    def _replacements(self, supported: list[OrientedJunction], threads: int | None) -> Iterator[Event]:
         """Losses whose two edges lead into new or repeated sequence, as where a mobile element took their place."""
-        sides = [
-            OrientedJunction.both(junction)[0]
-            for junction in filter(self._is_supported, junctions)
-            if not junction.closed
-        ]
-        for left, right in itertools.pairwise(sorted(sides, key=lambda side: side.first)):
+
+        def between(sides: tuple[OrientedJunction, OrientedJunction]) -> Event | None:
+            left, right = sides
             gap = _gap(left.first, right.first, left.slack + right.slack) or 0
-            weak, strong = sorted(self.supports[side.key].fragments for side in (left, right))
+            weak, strong = sorted(self.supports[side.key].fragments for side in sides)
             if left.first.side == LEFT and gap > LIMITS.insertion_site and LIMITS.uneven_flanks * weak >= strong:
                 source = find_source(left, right, self.settings.min_size, self.library.fragment)
                 event = flanked_insertion([left, right], source, self.genome)
                 if is_lost(event, count_alleles(event, self.supports, self.library), self.model):
                     shorter = (event.length or 0) < self.settings.min_size
-                    yield replace(event, kind=Kind.DEL, length=event.end - event.start) if shorter else event
+                    return replace(event, kind=Kind.DEL, length=event.end - event.start) if shorter else event
+            return None
 
-    def _inversions_with_losses(self, junctions: list[Junction]) -> Iterator[Event]:
+        edges = sorted((side for side in supported if not side.junction.closed), key=lambda side: side.first)
+        return filter(None, map_processes(between, list(itertools.pairwise(edges)), threads))
+
+    def _inversions_with_losses(self, supported: list[OrientedJunction]) -> Iterator[Event]:
         """Two inverted junctions that lie far apart are one inversion if what lies between them is lost."""
         sides = [
-            _from_lower_end(OrientedJunction.both(junction)[0])
-            for junction in filter(self._is_supported, junctions)
-            if junction.closed and junction.second and junction.first[::2] == junction.second[::2]
+            _from_lower_end(side)
+            for side in supported
+            if (junction := side.junction).closed and junction.second and junction.first[::2] == junction.second[::2]
         ]
         rights: Nearby[OrientedJunction] = Nearby()
         for side in sides:
@@ -168,14 +195,15 @@ class EventClassifier:
                 if all(is_lost(flank, counts, self.model) for flank in long):
                     yield event
 
-    def _half_assembled(self, junctions: list[Junction]) -> Iterator[Event]:
+    def _half_assembled(self, supported: list[OrientedJunction], filed: list[OrientedJunction]) -> Iterator[Event]:
         """Deletions that pairs span, where the reads of one edge lead into new or repeated sequence and no further."""
         edges: Nearby[OrientedJunction] = Nearby()
-        for junction in filter(self._is_supported, junctions):
-            for side in OrientedJunction.both(junction) if junction.flanks else ():
-                if not junction.closed or side.junction.copies:
-                    edges.add(side.first, side)
-        for junction in junctions:
+        for junction, key, _ in supported:
+            if junction.flanks and (not junction.closed or any(flank.copies for flank in junction.flanks)):
+                for end, view in enumerate(junction.views()):
+                    if not view.closed or view.flanks[1].copies:
+                        edges.add(view.first, OrientedJunction(view, key, end))
+        for junction, _, _ in filed:
             if not junction.uncertainty or (junction.gap or 0) < self.library.reach:
                 continue
             for near, far in itertools.permutations(OrientedJunction.both(junction)):
@@ -187,8 +215,8 @@ class EventClassifier:
                     if change_sigmas(event, self.model, self.settings.min_allele_fraction) >= LIMITS.guided_sigmas:
                         yield event
 
-    def _is_supported(self, junction: Junction) -> bool:
-        return junction.confirmed and self.supports[junction.key].fragments >= self.settings.min_support
+    def _is_supported(self, side: OrientedJunction) -> bool:
+        return side.junction.confirmed and self.supports[side.key].fragments >= self.settings.min_support
 
     def _is_insertion(self, junction: Junction) -> bool:
         """Whether new bases outweigh what it deletes or duplicates, or the duplication is too short to count."""
@@ -282,9 +310,8 @@ class EventClassifier:
             return replace(event, start=before[1], length=end - before[1], homology=b"", inserted=b"")
         return event
 
-    def _of_one(self, junction: Junction) -> Event:
-        side = OrientedJunction.both(junction)[0]
-        if junction.repeat:
+    def _of_one(self, side: OrientedJunction) -> Event:
+        if side.junction.repeat:
             side = self._resolve_by_depth(side) or side
         if side.junction.second is None or (side.junction.repeat and not side.junction.resolved):
             if self._leads_back(side):

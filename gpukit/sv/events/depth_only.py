@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from gpukit.device.clock import timed
+from gpukit.device.processes import map_processes
 from gpukit.sv.depth.model import DepthModel
 from gpukit.sv.depth.segmentation import Segment
 from gpukit.sv.discovery.direct_repeats import direct_repeats
@@ -22,9 +24,15 @@ class _Edge(NamedTuple):
     event: Event | None = None  # whose junction lies there
 
 
+@timed("events from depth")
 def depth_events(
-    segments: list[Segment], sure: list[Event], lone: list[Breakend], model: DepthModel, genome: Genome
-) -> Iterator[Event]:
+    segments: list[Segment],
+    sure: list[Event],
+    lone: list[Breakend],
+    model: DepthModel,
+    genome: Genome,
+    threads: int | None,
+) -> list[Event]:
     """`sure` holds the events with junctions that pass the filters, and `lone` the one-sided breaks."""
     explained: dict[tuple[int, int], list[Interval]] = defaultdict(list)
     breaks: Nearby[Event | None] = Nearby()
@@ -35,7 +43,8 @@ def depth_events(
             explained[contig, change].append((start, end))
         for place in event.breaks if event.precise and event.kind in (Kind.BND, Kind.INV) else ():
             breaks.add(place, event)
-    for segment in (segment for segment in segments if segment.change):
+
+    def unexplained(segment: Segment) -> Iterator[Event]:
         blur = _blur(segment, model)
         # What is small beside the segment lies within it, and does not cut it in two.
         large = [
@@ -50,6 +59,9 @@ def depth_events(
                     continue
             kind, reach = Kind.DUP if segment.change > 0 else Kind.DEL, min(blur, (end - start) // 3)
             yield _with_edges(Event(kind, segment.contig, start, end), reach, breaks, genome)
+
+    changed = [segment for segment in segments if segment.change]
+    return [event for own in map_processes(lambda part: list(unexplained(part)), changed, threads) for event in own]
 
 
 def _with_edges(event: Event, blur: int, breaks: Nearby[Event | None], genome: Genome) -> Event:

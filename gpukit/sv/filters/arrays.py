@@ -1,17 +1,32 @@
 """Events within a tandem array of the reference, of which short reads show only pieces."""
 
+import itertools
+
 import numpy as np
 
+from gpukit.device.threads import map_threads, slices_of
 from gpukit.sv.long_reads.tandem_repeats import TandemRepeats
 from gpukit.sv.model.event import Event, Kind
 from gpukit.sv.model.junction import Genome
 from gpukit.sv.model.thresholds import LIMITS
 
+_BATCH = 200  # events
 
-def array_around(event: Event, genome: Genome) -> range:
-    """The offsets of the array whose number of units the event changes. Empty if there is none."""
-    if event.kind not in (Kind.DEL, Kind.DUP, Kind.INS) or len(event.sides) != 1:
-        return range(0)
-    middle = genome.reference.offsets[[event.contig]] + (event.start + event.end) // 2
-    array = range(*np.concatenate(TandemRepeats(genome.reference, middle).around(middle)).tolist())
-    return array if len(array) + LIMITS.same_break >= event.end - event.start else range(0)
+
+def arrays_around(events: list[Event], genome: Genome, threads: int | None = 1) -> list[range]:
+    """For each, the offsets of the array whose number of units it changes. Empty if there is none."""
+
+    def of_batch(part: slice) -> list[range]:
+        batch = [events[at] for at in simple[part]]
+        middles = genome.reference.offsets[[own.contig for own in batch]]
+        middles += np.array([(own.start + own.end) // 2 for own in batch])
+        starts, ends = TandemRepeats(genome.reference, middles).around(middles)
+        return list(map(range, starts.tolist(), ends.tolist()))
+
+    simple = [at for at, own in enumerate(events) if own.kind in (Kind.DEL, Kind.DUP, Kind.INS) and len(own.sides) == 1]
+    found = itertools.chain.from_iterable(map_threads(of_batch, slices_of(len(simple), _BATCH), threads))
+    arrays = [range(0)] * len(events)
+    for at, array in zip(simple, found, strict=True):
+        if len(array) + LIMITS.same_break >= events[at].end - events[at].start:
+            arrays[at] = array
+    return arrays

@@ -1,9 +1,9 @@
 """Calls whose reads a better call already explains."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from gpukit.sv.evidence.library import Library
-from gpukit.sv.filters.arrays import array_around
+from gpukit.sv.filters.arrays import arrays_around
 from gpukit.sv.genotyping.realign import Support
 from gpukit.sv.model.event import Event, Kind
 from gpukit.sv.model.junction import LEFT, Breakend, Genome, Junction
@@ -12,7 +12,7 @@ from gpukit.sv.model.thresholds import LIMITS
 
 
 def superseded(
-    ranked: Iterable[Event], supports: dict[str, Support], genome: Genome, library: Library
+    ranked: list[Event], supports: dict[str, Support], genome: Genome, library: Library, threads: int | None = 1
 ) -> Iterator[bool]:
     """For each event, the best first, whether better ones explain all its junctions."""
     reach = library.reach
@@ -20,7 +20,8 @@ def superseded(
     taken: Nearby[tuple[Junction, list[int]]] = Nearby()  # with the names of their calls' reads
     owners: dict[int, Event] = {}  # of the split fragments
     alleles: Nearby[Event] = Nearby()  # short events in repeats
-    for event in ranked:
+    around = [range(0)] * len(ranked) if library.is_long else arrays_around(ranked, genome, threads)
+    for event, array in zip(ranked, around, strict=True):
         names = [name for side in event.sides for name in supports[side.key].names]
         claimed = sum(name in owners and _overlap(owners[name], event, library.is_long) for name in names)
         views = [side.junction.views() for side in event.sides]
@@ -38,7 +39,6 @@ def superseded(
             rivals = sum(_overlap(other, event, sliding=True) for _, other in alleles.around(place, reach))
             beaten |= rivals >= LIMITS.array_alleles
         # Each new order of two units reads as a junction. Only reads that span the array could tell its two alleles.
-        array = range(0) if library.is_long else array_around(event, genome)
         beaten |= len(array) > library.read_length and any(array == other for _, other in arrays.around(place, reach))
         yield beaten
         if in_array and not beaten:

@@ -1,13 +1,13 @@
 """Every filter: its name, its text in the VCF's header, and its test. A new filter is a row of `FILTERS`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
 from gpukit.sv.depth.segmentation import least_change
 from gpukit.sv.events.depth_checks import disagrees
 from gpukit.sv.evidence.library import Library
-from gpukit.sv.filters.arrays import array_around
+from gpukit.sv.filters.arrays import arrays_around
 from gpukit.sv.filters.artefacts import closes_gap, is_inconsistent, is_paralogue, is_slippage, is_stuck
 from gpukit.sv.genotyping.likelihoods import Counts, shows_in_pairs
 from gpukit.sv.genotyping.sample_call import Sample, SampleCall
@@ -51,8 +51,8 @@ class Filter(NamedTuple):
     fails: Callable[[Case], bool]
 
 
-def failed_filters(case: Case, scope: Scope) -> list[str]:
-    return [row.name for row in FILTERS if row.scope is scope and row.fails(case)]
+def failed_filters(case: Case, scope: Scope) -> Iterator[str]:
+    return (row.name for row in FILTERS if row.scope is scope and row.fails(case))
 
 
 def _has_low_support(case: Case) -> bool:
@@ -118,7 +118,7 @@ def _ends_in_repeat(event: Event) -> bool:
 def _is_unspanned(case: Case) -> bool:
     """Fragments that lie within an array are placed on any of its units, so their sizes do not say how it changed."""
     by_sizes_alone = case.event.junctions[0].inferred and not case.own.depth_agrees
-    return by_sizes_alone and len(array_around(case.event, case.genome)) > case.library.fragment
+    return by_sizes_alone and len(arrays_around([case.event], case.genome)[0]) > case.library.fragment
 
 
 def _is_one_sided(case: Case) -> bool:

@@ -10,8 +10,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gpukit.device.processes import map_processes
-from gpukit.device.threads import slices_of
 from gpukit.genome.ragged import Int64s, ranges
 from gpukit.reads.batch.flags import MATE_UNMAPPED, REVERSE, UNMAPPED
 from gpukit.sv.evidence.bins import BIN
@@ -31,7 +29,6 @@ _CLIP_SLACK = 5  # bases by which a mapper may clip beside a break, besides the 
 _SAME_BREAK = 20  # breaks this near share their rows of letters
 _ANCHOR = 12  # bases by which a read is laid against the reference
 _FLANKS = 200, 1500  # the least and the most that is shown either side of a break
-_BATCH = 256  # windows
 _NOWHERE = -(1 << 40)
 
 
@@ -52,24 +49,29 @@ class _Window(NamedTuple):
     breaks: list[_Break]
 
 
-def pile_up(
-    calls: Sequence[Call], samples: Sequence[Sample], genome: Genome, threads: int | None = 1
-) -> list[list[Pileup]]:
-    """For each call, a pile-up at each breakpoint, or one for those that lie close. Passing calls are served first."""
-    chosen = sorted(range(len(calls)), key=lambda at: (len(calls[at].filters), -calls[at].own.quality))[:MOST_EVENTS]
-    most = min(MOST_READS, READ_BUDGET // max(len(chosen), 1))
-    flank = int(np.clip(max(sample.evidence.library.reach for sample in samples), *_FLANKS))
-    windows = [window for at in sorted(chosen) for window in _windows(at, calls[at].event, flank, genome)]
-    pileups: list[list[Pileup]] = [[] for _ in calls]
-    batches = [windows[part] for part in slices_of(len(windows), _BATCH)]
-    piled = map_processes(lambda batch: [list(_piles(batch, one, most, genome)) for one in samples], batches, threads)
-    for batch, by_sample in zip(batches, piled, strict=True):
-        for window, *piles in zip(batch, *by_sample, strict=True):
+class Piler:
+    """Shares the budget among the calls. Passing ones are served first."""
+
+    def __init__(self, calls: Sequence[Call], samples: Sequence[Sample], genome: Genome) -> None:
+        self._calls, self._samples, self._genome = calls, samples, genome
+        ranked = sorted(range(len(calls)), key=lambda at: (len(calls[at].filters), -calls[at].own.quality))
+        self._chosen = set(ranked[:MOST_EVENTS])
+        self._most = min(MOST_READS, READ_BUDGET // max(len(self._chosen), 1))
+        self._flank = int(np.clip(max(sample.evidence.library.reach for sample in samples), *_FLANKS))
+
+    def pile_up(self, part: slice) -> list[list[Pileup]]:
+        """For each of these calls, a pile-up at each breakpoint, or one for those that lie close."""
+        genome, numbers = self._genome, range(len(self._calls))[part]
+        chosen = filter(self._chosen.__contains__, numbers)
+        windows = [window for at in chosen for window in _windows(at, self._calls[at].event, self._flank, genome)]
+        by_sample = [_piles(windows, sample, self._most, genome) for sample in self._samples if windows]
+        pileups: dict[int, list[Pileup]] = {at: [] for at in numbers}
+        for window, *piles in zip(windows, *by_sample, strict=True):
             origin = int(genome.reference.offsets[window.contig])
             breaks = sorted({own.offset - origin for own in window.breaks})
             name = genome.reference.names[window.contig]
             pileups[window.event].append(Pileup(name, window.start - origin, window.end - origin, breaks, piles))
-    return pileups
+        return list(pileups.values())
 
 
 def _windows(index: int, event: Event, flank: int, genome: Genome) -> Iterator[_Window]:

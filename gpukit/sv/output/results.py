@@ -6,6 +6,8 @@ from typing import Self
 
 from gpukit.device.clock import timed
 from gpukit.device.processes import map_processes
+from gpukit.device.threads import slices_of
+from gpukit.formats.files.stored_values import Sealed
 from gpukit.formats.sequences.annotation import Genes
 from gpukit.formats.variants.bedpe import write_bedpe
 from gpukit.formats.variants.vcf import Origin, write_vcf
@@ -14,11 +16,13 @@ from gpukit.sv.model.event import Event, Kind
 from gpukit.sv.model.junction import Genome
 from gpukit.sv.output.cohort import CallMerger, own_filters
 from gpukit.sv.output.control import control_call, lacking
-from gpukit.sv.output.pileup import pile_up
+from gpukit.sv.output.pileup import Piler
 from gpukit.sv.output.seg import write_seg
 from gpukit.sv.output.summarise import Summariser
-from gpukit.sv.output.summary import EventSummary, Summary
+from gpukit.sv.output.summary import Breakpoint, DepthPlot, EventSummary, Pileup, Summary
 from gpukit.sv.output.vcf import BEDPE_COLUMNS, VcfFormatter, contig_copies, sample_values
+
+_BATCH = 64  # calls that are described together
 
 
 class Results:
@@ -66,18 +70,27 @@ class Results:
         own = self._samples[sample]
         genome, control, calls = self._genome, self._control(own), self._calls[sample]
         summariser = Summariser(genome, own, control)
-        pileups = pile_up(list(calls.values()), [own, control] if control else [own], genome, threads)
+        names, piler = list(calls), Piler(list(calls.values()), [own, control] if control else [own], genome)
 
-        def describe(name: str) -> EventSummary:
+        def describe(name: str, pileups: list[Pileup]) -> EventSummary:
             event = calls[name].event
+            described = summariser.event(name, calls[name], self._formatter.genes_hit(event))
             return replace(
-                summariser.event(name, calls[name], self._formatter.genes_hit(event)),
+                described,
                 inverted_genes=self._inverted_genes(event),
                 in_control=control_call(event, control, genome) if control else None,
+                depth_plots=Sealed.of(DepthPlot, described.depth_plots),
+                breakpoints=Sealed.of(Breakpoint, described.breakpoints),
+                pileups=Sealed.of(Pileup, pileups),
             )
 
-        described = map_processes(describe, list(calls), threads)
-        events = [replace(event, pileups=piled) for event, piled in zip(described, pileups, strict=True)]
+        def describe_all(part: slice) -> list[EventSummary]:
+            return list(map(describe, names[part], piler.pile_up(part)))
+
+        with timed("describing the events"):
+            events = [
+                one for part in map_processes(describe_all, slices_of(len(names), _BATCH), threads) for one in part
+            ]
         theirs = self._calls.get(control.name, {}) if control else {}
         lacked = lacking(
             {name: call for name, call in theirs.items() if name not in calls and not own_filters(call)}, own, genome

@@ -7,6 +7,7 @@ import numpy as np
 
 from gpukit.genome.bases import reverse_complement
 from gpukit.reads.mapping.habits import Habit
+from gpukit.sv.depth.totals import usable_totals
 from gpukit.sv.discovery.unmapped_reads import is_end_to_end
 from gpukit.sv.evidence.bins import BIN, Bins
 from gpukit.sv.genotyping.sample_call import Call, Sample
@@ -153,9 +154,7 @@ class Summariser:
     def _profile(self) -> Profile:
         model = self.sample.copy_number.model
         bins = Bins(model.lengths, BIN * max(math.ceil(model.bins.count / _PROFILE_BINS), 4))
-        observed, expected = (
-            model.bins.sum_into(bins, track * model.usable) for track in (model.observed, model.expected)
-        )
+        observed, expected, _ = usable_totals(model.observed, model.expected, model.usable, model.bins.edges_of(bins))
         known = expected > 0
         contigs, starts = (column[known] for column in bins.places())
         copies = observed[known] / expected[known] * model.levels[contigs] * self.sample.settings.ploidy

@@ -3,6 +3,7 @@
 Intervals are 0-based and half-open. Copy numbers are in copies, so the normal level is the contig's ploidy.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -166,6 +167,8 @@ class ControlCall:
 
 @dataclass(frozen=True)
 class EventSummary:
+    """The sequences are most of a summary, and few stages read them, so the caller seals them."""
+
     name: str  # the VCF's EVENT, the same in every sample
     kind: str  # DEL, DUP, INV, INS or BND
     contig: str
@@ -188,12 +191,12 @@ class EventSummary:
     homology: str
     inserted: str
     genes: list[str]
-    depth_plots: list[DepthPlot]  # one, or two for a BND
+    depth_plots: Sequence[DepthPlot]  # one, or two for a BND
     alignments: list[JunctionAlignment]
-    breakpoints: list[Breakpoint]
+    breakpoints: Sequence[Breakpoint]
     inverted_genes: list[str] = field(default_factory=list)
     in_control: ControlCall | None = None
-    pileups: list[Pileup] = field(default_factory=list)
+    pileups: Sequence[Pileup] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
