@@ -424,6 +424,7 @@ def sample_report(job: Job) -> None:
         page=job.output.page,
         overview=job.output.overview,
         small_summary=job.input.small_summary,
+        threads=job.threads,
     )
 
 

@@ -3,14 +3,16 @@
 import base64
 import json
 import zlib
-from collections.abc import Iterable, Mapping
-from itertools import islice
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
+from gpukit.device.clock import timed
+from gpukit.device.processes import map_processes
+from gpukit.device.threads import slices_of
 from gpukit.formats.files.atomic import open_output
 from gpukit.report import wording
 
@@ -21,6 +23,7 @@ _STYLES = ("page", "controls", "summaries", "tables", "plots", "sequences", "rea
 _JSON: dict[str, Any] = {"separators": (",", ":"), "ensure_ascii": False, "allow_nan": False}
 
 
+@timed("writing the page")
 def write_page(name: str, path: Path, data: Mapping[str, Any], **context: Any) -> None:
     """Fill templates/NAME.html with `context`; scripts/NAME.js then runs on `data`."""
     templates = jinja2.Environment(
@@ -44,13 +47,15 @@ def write_page(name: str, path: Path, data: Mapping[str, Any], **context: Any) -
         file.write(page.encode())
 
 
-def pack(items: Iterable[Any]) -> dict[str, Any]:
-    """Compressed blocks, of which the page inflates only those that the reader opens."""
-    remaining = iter(items)
-    blocks = []
-    while block := list(islice(remaining, _BLOCK)):
-        blocks.append(base64.b64encode(zlib.compress(json.dumps(block, **_JSON).encode(), 4)).decode())
-    return {"size": _BLOCK, "blocks": blocks}
+@timed("packing the details")
+def pack(makers: Sequence[Callable[[], Any]], threads: int | None) -> dict[str, Any]:
+    """What each makes, in compressed blocks, of which the page inflates only those that the reader opens."""
+
+    def block(part: slice) -> str:
+        text = json.dumps([make() for make in makers[part]], **_JSON)
+        return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
+
+    return {"size": _BLOCK, "blocks": map_processes(block, slices_of(len(makers), _BLOCK), threads)}
 
 
 def _data_url(script: Path) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from gpukit.device.clock import timed
+from gpukit.device.garbage import without_collections
 from gpukit.formats.files.stage_files import load, save
 from gpukit.report.balance import balance_track, imbalance_details, imbalance_row, imbalances, list_imbalance
 from gpukit.report.calls import read_header, read_records
@@ -26,6 +28,7 @@ from gpukit.sv.output.summary import ReadMark, Segment, Summary, load_summary
 _Entry = tuple[dict[str, Any], Callable[[], dict[str, Any]]]  # an event's row, and what makes its details
 
 
+@without_collections()
 def write_sample_report(
     summary: Path,
     structures: Path,
@@ -36,9 +39,11 @@ def write_sample_report(
     page: Path,
     overview: Path,
     small_summary: Path | None = None,
+    threads: int | None = 1,
 ) -> None:
-    calls, folds = load_summary(summary), read_folds(structures)
-    small = load(SmallSummary, small_summary) if small_summary else None
+    with timed("reading the calls and their structures"):
+        calls, folds = load_summary(summary), read_folds(structures)
+        small = load(SmallSummary, small_summary) if small_summary else None
     verdict = judge(calls.quality)
     findings = find(calls, small, verdict)
     contig_index = {contig.name: index for index, contig in enumerate(calls.contigs)}
@@ -74,7 +79,7 @@ def write_sample_report(
         "events": [row for row, _ in entries],
         "doubts": DOUBTS,
         "readMarks": {mark.name: mark.value for mark in ReadMark},
-        "details": pack(details() for _, details in entries),
+        "details": pack([details for _, details in entries], threads),
         "windows": leading_windows(folds.windows),
     }
     write_page(

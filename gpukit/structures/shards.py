@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar
 
+from gpukit.device.garbage import without_collections
 from gpukit.formats.files.atomic import atomic_path
 from gpukit.formats.files.stage_files import save
 from gpukit.formats.sequences.reference import read_reference
@@ -58,6 +59,7 @@ class FoldingShard:
     sites: list[Site]
 
 
+@without_collections()
 def cut_folding(
     summary: Path, reference: Path, settings: FoldingSettings, folder: Path, shard_work: int = SHARD_WORK
 ) -> None:

@@ -25,6 +25,7 @@ rule sample_report:
     params:
         config=SHOWN_CONFIG,
         log_folders=lambda wildcards: [str(LOGS), *expand(SAMPLE_LOGS, sample=wildcards.sample)],
+    threads: SHARE
     localrule: True
     conda:
         ENVIRONMENT
