@@ -39,6 +39,7 @@ class Row:
     tips: tuple[bytes, bytes]
     counts: list[int] | None
     details: Sequence[Place]
+    always_sealed: Sequence[int]
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,9 @@ def table(count):
         places = [Place(at + step, step / 3 or None) for step in range(at % 4)]
         link = [None, Link(b"a"), Link(b"", Link(b"b"))][at % 3]
         details = Sealed.of(Place, places) if at % 5 < 3 else places
-        rows.append(Row(link, Strand.PLUS, places, (b"", b"AC"), [at] if at % 2 else None, details))
+        rows.append(
+            Row(link, Strand.PLUS, places, (b"", b"AC"), [at] if at % 2 else None, details, Sealed.of(int, [at]))
+        )
     return Table(rows, {f"r\N{DEGREE SIGN}{at}": row for at, row in enumerate(rows)})
 
 

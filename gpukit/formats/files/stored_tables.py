@@ -6,10 +6,12 @@ import itertools
 import operator
 import types
 import typing
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gpukit.formats.files.stored_values import Decoder, decoder, field_names, field_types
+import numpy as np
+
+from gpukit.formats.files.stored_values import Decoder, Sealed, decode_array, decoder, field_names, field_types
 
 FEWEST_ROWS = 32
 
@@ -44,7 +46,11 @@ def _split(hint: Any, values: list[Any]) -> Any:
     """A list of the values themselves, or else a dict of their parts."""
     if not values or decoder(hint) is None:
         return values
-    if types.NoneType in set(map(type, values)):
+    kinds = set(map(type, values))
+    if kinds == {Sealed}:
+        pieces = [value.data for value in values]
+        return {"sizes": list(map(len, pieces)), "sealed": np.frombuffer(b"".join(pieces), np.uint8)}
+    if types.NoneType in kinds:
         given = [at for at, value in enumerate(values) if value is not None]
         return {"count": len(values), "given": given, "values": _split(hint, [values[at] for at in given])}
     hint = _required(hint)
@@ -75,12 +81,19 @@ def _join(hint: Any, column: Any, body: memoryview) -> list[Any]:
         return list(map(found.get, range(column["count"])))
     if "lengths" in column:
         items = _join(typing.get_args(hint)[0], column["items"], body)
-        return [items[start:end] for start, end in itertools.pairwise([0, *itertools.accumulate(column["lengths"])])]
+        return list(_cut(items, column["lengths"]))
+    if "sealed" in column:
+        pieces = _cut(decode_array(column["sealed"], body).data, column["sizes"])
+        return list(map(Sealed, itertools.repeat(typing.get_args(hint)[0]), pieces))
     fields = (_join(own, part, body) for own, part in zip(field_types(hint), column["fields"], strict=True))
     rows = zip(*fields, strict=True)
     return list(
         map(tuple.__new__, itertools.repeat(hint), rows) if issubclass(hint, tuple) else itertools.starmap(hint, rows)
     )
+
+
+def _cut(whole: Any, lengths: list[int]) -> Iterator[Any]:
+    return (whole[start:end] for start, end in itertools.pairwise([0, *itertools.accumulate(lengths)]))
 
 
 def _required(hint: Any) -> Any:

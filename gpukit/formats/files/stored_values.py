@@ -119,8 +119,8 @@ def decoder(hint: Any) -> Decoder | None:
         return record_decoder(hint, decoder)
     if origin is Sequence:
         return _sequence_decoder(arguments[0])
-    if origin not in (list, tuple, dict, types.UnionType, typing.Union):  # an array
-        return lambda item, body: np.frombuffer(body, item[0], math.prod(item[1]), item[2]).reshape(item[1])
+    if origin not in (list, tuple, dict, types.UnionType, typing.Union):
+        return decode_array
     inner = decoder(arguments[origin is dict])
     if inner is None:
         return (lambda item, body: tuple(item)) if origin is tuple else None
@@ -129,6 +129,12 @@ def decoder(hint: Any) -> Decoder | None:
     if origin in (list, tuple):
         return lambda item, body: origin([None if part is None else inner(part, body) for part in item])
     return inner  # X | None
+
+
+def decode_array(item: Any, body: memoryview) -> Array:
+    kind, shape, at = item
+    array: Array = np.frombuffer(body, kind, math.prod(shape), at).reshape(shape)
+    return array
 
 
 def record_decoder(kind: type, of_field: Callable[[Any], Decoder | None]) -> Decoder:

@@ -1,5 +1,7 @@
 """What the reference alone says about each bin: its GC content, and whether reads can be placed in it."""
 
+from collections import deque
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,7 +9,7 @@ from gpukit.device.clock import timed
 from gpukit.device.jit import jit
 from gpukit.device.threads import map_threads, slices_of
 from gpukit.genome.bases import UNKNOWN, Bases
-from gpukit.genome.ragged import Int64s
+from gpukit.genome.ragged import Int64s, offsets_of
 from gpukit.genome.reference import Reference
 from gpukit.sv.evidence.bins import BIN, Bins, by_parts, moving_sum
 from gpukit.sv.model.thresholds import LIMITS
@@ -17,6 +19,7 @@ _SAMPLING = 16  # one k-mer in this many is compared with the rest of the genome
 _GROUPS = 256  # of k-mers, by 8 bits of their hashes; each is sorted by itself
 
 Samples = NDArray[np.uint64]  # the high bits of a k-mer's hash, and in the low bits its bin
+Grouped = tuple[Samples, NDArray[np.uint8]]  # and the group of each
 
 
 @timed("GC content and mappability")
@@ -37,21 +40,21 @@ def composition(
     size, bin_mask = min(max(read_length, 20), 100), (1 << bins.count.bit_length()) - 1
     primary, low_bits = ~np.isin(range(len(bins.lengths)), list(alternate)), np.uint64(bin_mask)
 
-    def sample(region: slice, compared: NDArray[np.bool_] = primary) -> list[Samples]:
+    def sample(region: slice, compared: NDArray[np.bool_] = primary) -> Grouped:
         contig, most = int(bins.first.searchsorted(region.start, "right")) - 1, BIN * (region.stop - region.start)
         samples, groups = np.empty(most + 1, np.uint64), np.empty(most + 1, np.uint8)
         genome = reference.bases, reference.offsets, bins.first, compared
         found = _scan(*genome, contig, region.start, region.stop, size, bin_mask, counts, samples, groups)
-        order = np.argsort(groups[:found], kind="stable")
-        return np.split(samples[order], groups[order].searchsorted(np.arange(1, _GROUPS, dtype=np.uint8)))
+        return samples[:found].copy(), groups[:found].copy()
 
-    def of_rivals(run: Int64s) -> list[Samples]:
-        groups = sample(slice(int(run[0]), int(run[-1]) + 1), ~primary)
-        return [group[np.isin((group & low_bits).view(np.int64), run)] for group in groups]
+    def of_rivals(run: Int64s) -> Grouped:
+        samples, groups = sample(slice(int(run[0]), int(run[-1]) + 1), ~primary)
+        kept = np.isin((samples & low_bits).view(np.int64), run)
+        return samples[kept], groups[kept]
 
-    def repeated(parts: tuple[Samples, ...]) -> tuple[Samples, Samples]:
+    def repeated(group: tuple[Samples, Samples]) -> tuple[Samples, Samples]:
         """The bins of the k-mers that recur, and of those that only a rival shares."""
-        samples, theirs = np.concatenate(parts[: len(regions)]), np.concatenate([parts[0][:0], *parts[len(regions) :]])
+        samples, theirs = group
         samples.sort()
         same = np.zeros(len(samples) + 1, np.bool_)
         same[1:-1] = samples[1:] ^ samples[:-1] <= bin_mask
@@ -60,12 +63,13 @@ def composition(
 
     regions = list(slices_of(bins.count, REGION))
     runs = np.split(rivals, np.flatnonzero(np.diff(rivals // REGION)) + 1) if len(rivals) else []
-    parts = [*map_threads(sample, regions, threads), *map_threads(of_rivals, runs, threads)]
+    ours = _by_group(list(map_threads(sample, regions, threads)), threads)
+    others = _by_group(list(map_threads(of_rivals, runs, threads)), threads)
     shared = np.zeros(bins.count, np.bool_)
-    for rows, with_rival in map_threads(repeated, zip(*parts, strict=True), threads):
+    for rows, with_rival in map_threads(repeated, zip(ours, others, strict=True), threads):
         np.add.at(repeats, rows.view(np.int64), np.uint8(1))
         shared[with_rival.view(np.int64)] = True
-    del parts
+    del ours, others
     radius, whole = max(fragment, read_length) // (2 * BIN), known == bins.widths()
 
     def percent(part: slice) -> NDArray[np.float32]:
@@ -79,6 +83,32 @@ def composition(
         return is_unique
 
     return by_parts(percent, bins.count, np.uint8, threads), by_parts(unique, bins.count, np.bool_, threads)
+
+
+def _by_group(parts: list[Grouped], threads: int | None) -> list[Samples]:
+    """Empties `parts` on the way, so that few samples are held twice."""
+    counts = np.array(list(map_threads(lambda part: _count_groups(part[1]), parts, threads)), np.int64)
+    counts = counts.reshape(-1, _GROUPS)
+    borders = offsets_of(counts.sum(axis=0))
+    places, dealt = borders[:-1] + counts.cumsum(axis=0) - counts, np.empty(borders[-1], np.uint64)
+    taken = ((*parts.pop(), own) for own in places[::-1])
+    deque(map_threads(lambda part: _deal(*part, dealt), taken, threads), maxlen=0)
+    return np.split(dealt, borders[1:-1])
+
+
+@jit
+def _count_groups(groups: NDArray[np.uint8]) -> Int64s:
+    counts = np.zeros(_GROUPS, np.int64)
+    for group in groups:
+        counts[group] += 1
+    return counts
+
+
+@jit
+def _deal(samples: Samples, groups: NDArray[np.uint8], places: Int64s, dealt: Samples) -> None:
+    for row in range(len(samples)):
+        dealt[places[groups[row]]] = samples[row]
+        places[groups[row]] += 1
 
 
 @jit

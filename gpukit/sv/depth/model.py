@@ -196,7 +196,8 @@ def _is_excluded(bins: Bins, genome: Genome, part: slice) -> NDArray[np.bool_]:
 def _taper(evidence: SampleEvidence) -> int:
     """The bases over which depth falls off at the end of a contig: a fragment, of the lane that has the longest."""
     reads, library = evidence.abnormal, evidence.library
-    distances = np.abs(reads.mate_start[reads.discordant] - reads.start[reads.discordant])
+    discordant = np.flatnonzero(reads.discordant)
+    distances = np.abs(reads.mate_start[discordant] - reads.start[discordant])
     distances = distances[distances < LONGEST_FRAGMENT]
     mate_pairs = len(distances) > LIMITS.mate_pair_share * evidence.mapped
     longest = int(np.median(distances)) if mate_pairs else library.mate_distance

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gpukit.genome.contigs import Region
 from gpukit.genome.ragged import Int64s
+from gpukit.sv.depth.totals import usable_totals
 from gpukit.sv.evidence.bins import Bins, Floats
 from gpukit.sv.model.contig_roles import PSEUDOAUTOSOMAL
 from gpukit.sv.model.junction import Genome
@@ -17,7 +18,7 @@ from gpukit.sv.model.thresholds import LIMITS
 def infer_sex(depth: Floats, unique: NDArray[np.bool_], bins: Bins, genome: Genome) -> str | None:
     """From the mean depth of unique sequence on X, Y and the rest. None if there is too little to tell."""
     roles = genome.roles
-    sums, counts = (np.add.reduceat(track, bins.first[:-1], dtype=np.float64) for track in (depth * unique, unique))
+    sums, _, counts = usable_totals(depth, depth, unique, bins.first)
     rest = set(range(len(sums))) - roles.x - roles.y - roles.without_ploidy - genome.circular
     x, y, autosomes = (sums[list(own)].sum() / max(counts[list(own)].sum(), 1) for own in (roles.x, roles.y, rest))
     if not (roles.has_sex and autosomes and x):

@@ -4,6 +4,7 @@ from array import array
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,12 +18,23 @@ from gpukit.sv.model.thresholds import LIMITS
 from gpukit.sv.output.vcf import event_name
 
 
+class _Rank(NamedTuple):
+    """The best call of an event has the lowest."""
+
+    filtered: bool
+    imprecise: bool
+    fewer_junctions: int
+    lower_quality: int
+    order: tuple[int, int, int, str, list[str]]
+    sample: str
+
+
 @dataclass(eq=False)
 class _Shared:
     """An event as the sample with the best evidence has it."""
 
     best: Call
-    rank: tuple[object, ...]
+    rank: _Rank
     samples: int  # a bit for each that has a call of it
     somatic: bool  # in every sample in which it passes
 
@@ -38,11 +50,11 @@ class CallMerger:
     def add(self, sample: str, calls: list[Call]) -> None:
         bit, numbers, seen = 1 << len(self._of_samples), array("i"), Counter[tuple[object, ...]]()
         for call in calls:
-            event, filters = call.event, own_filters(call)
-            key = (*event.order[:-1], *event.order[-1], event.length, event.source)
+            event, order, filters = call.event, call.event.order, own_filters(call)
+            key = (*order[:-1], *order[-1], event.length, event.source)
             seen[key] += 1
             numbers.append(self._numbers.setdefault((key, seen[key]), len(self._numbers)))
-            rank = (bool(filters), not event.precise, -len(event.sides), -call.own.quality, event.order, sample)
+            rank = _Rank(bool(filters), not event.precise, -len(event.sides), -call.own.quality, order, sample)
             own = _Shared(call._replace(filters=filters), rank, bit, call.somatic or bool(filters))
             if numbers[-1] == len(self._distinct):
                 self._distinct.append(own)
@@ -52,23 +64,9 @@ class CallMerger:
 
     def merge(self, contigs: Sequence[str]) -> tuple[dict[str, Call], list[NDArray[np.int32]]]:
         """The best call of each event, by name and in order; and for each sample, the number of each call's event."""
-        nearby: Nearby[_Shared] = Nearby()
-        insertions: Nearby[_Shared] = Nearby()  # under each end of their site
-        merged_into: dict[_Shared, _Shared] = {}
-        for own in sorted(self._distinct, key=lambda own: own.rank):
-            event = own.best.event
-            place = Breakend(event.contig, event.start, LEFT)
-            others = (other for _, other in nearby.around(place, _reach(event)) if not other.samples & own.samples)
-            same = (other for other in others if _is_same(event, other.best.event))
-            wholes = (whole for whole in _wholes(event, insertions) if not whole.samples & own.samples)
-            merged_into[own] = shared = next(same, None) or next(wholes, own)
-            if shared is own:
-                nearby.add(place, own)
-                for side in event.sides if event.flanked else ():
-                    insertions.add(side.first, own)
-            else:
-                _absorb(shared, own)
-        ordered = sorted(dict.fromkeys(merged_into.values()), key=lambda shared: shared.best.event.order)
+        ranked = sorted(self._distinct, key=lambda own: own.rank)
+        merged_into = _match(ranked) if len(self._of_samples) > 1 else {own: own for own in ranked}
+        ordered = sorted(dict.fromkeys(merged_into.values()), key=lambda shared: shared.rank.order)
         events, seen = {}, Counter[str]()
         for shared in ordered:
             event = shared.best.event
@@ -78,6 +76,27 @@ class CallMerger:
         numbers = {shared: number for number, shared in enumerate(ordered)}
         event_of = np.array([numbers[merged_into[own]] for own in self._distinct], np.int32)
         return events, [event_of[np.array(own, np.int32)] for own in self._of_samples]
+
+
+def _match(ranked: list[_Shared]) -> dict[_Shared, _Shared]:
+    """For each, the better event of other samples that absorbs it, or else itself."""
+    nearby: Nearby[_Shared] = Nearby()
+    insertions: Nearby[_Shared] = Nearby()  # under each end of their site
+    merged_into: dict[_Shared, _Shared] = {}
+    for own in ranked:
+        event = own.best.event
+        place = Breakend(event.contig, event.start, LEFT)
+        others = (other for _, other in nearby.around(place, _reach(event)) if not other.samples & own.samples)
+        same = (other for other in others if _is_same(event, other.best.event))
+        wholes = (whole for whole in _wholes(event, insertions) if not whole.samples & own.samples)
+        merged_into[own] = shared = next(same, None) or next(wholes, own)
+        if shared is own:
+            nearby.add(place, own)
+            for side in event.sides if event.flanked else ():
+                insertions.add(side.first, own)
+        else:
+            _absorb(shared, own)
+    return merged_into
 
 
 def _absorb(shared: _Shared, other: _Shared) -> None:
