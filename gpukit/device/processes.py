@@ -18,7 +18,7 @@ from gpukit.device.threads import thread_count
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-ALONE_SECONDS = 0.25  # of work before any process starts; a small job ends in that time
+ALONE_SECONDS = 0.1  # of work before any process starts; a small job ends in that time
 _SECONDS_A_PROCESS = 0.25  # of work, to repay its start
 _PARTS_A_PROCESS = 16  # so that they end together
 _SET_PARENT_DEATH_SIGNAL = 1
@@ -26,27 +26,39 @@ _SET_PARENT_DEATH_SIGNAL = 1
 _inherited: tuple[Callable[[Any], Any], Sequence[Any]]  # in a worker
 
 
-def map_processes(function: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
+def map_processes(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    threads: int | None,
+    meanwhile: Callable[[], None] | None = None,
+) -> list[Result]:
     """`map`, in order. Workers inherit the function, the items and all that those refer to; only results are copied.
 
     The function must not log or use the GPU, and what it changes is lost. No other thread may be at work meanwhile.
+    If there are workers, this process calls `meanwhile` while it waits for them.
     """
     count, started, progress = thread_count(threads), time.perf_counter(), Progress(len(items))
     results: list[Result] = []
-    # Working alone at first also loads the compiled code once for all.
+    # Working alone at first also loads the compiled code once for all. That is mostly in the first item's time.
     for done, item in enumerate(items):
+        if done == 1:
+            started = time.perf_counter()
         spent = time.perf_counter() - started
         if count > 1 and done >= 2 and spent >= ALONE_SECONDS:
-            left = spent / done * (len(items) - done)
+            left = spent / (done - 1) * (len(items) - done)
             if (workers := min(count, len(items) - done, int(left / max(_SECONDS_A_PROCESS, 1e-9)))) > 1:
-                return results + _in_workers(function, items[done:], workers, progress)
+                return results + _in_workers(function, items[done:], workers, progress, meanwhile)
         results.append(function(item))
         progress.advance(1)
     return results
 
 
 def _in_workers(
-    function: Callable[[Item], Result], items: Sequence[Item], workers: int, progress: Progress
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    workers: int,
+    progress: Progress,
+    meanwhile: Callable[[], None] | None,
 ) -> list[Result]:
     size = -(-len(items) // (workers * _PARTS_A_PROCESS))
     parts = [slice(start, start + size) for start in range(0, len(items), size)]
@@ -55,6 +67,8 @@ def _in_workers(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*multi-threaded", DeprecationWarning)  # idle ones hold no lock
             done = pool.map(_work, parts)
+        if meanwhile:
+            meanwhile()
         results: list[Result] = []
         for part in done:
             results += part

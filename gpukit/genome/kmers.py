@@ -3,13 +3,19 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 from numpy.typing import NDArray
 
 from gpukit.device.jit import inline, jit
+from gpukit.device.prefetch import prefetch
 from gpukit.genome.bases import UNKNOWN, Bases
 from gpukit.genome.ragged import Int64s, Ragged
 
 MISMATCH = 4  # against 1 for a match, as in bwa
+SECTION = 1 << 20  # slots of a table within which a search stays, so that threads can each fill their own
+AHEAD = 24  # slots that are asked of the memory before they are needed
+_UNKNOWN_BITS = np.uint64(0x0808080808080808)  # in eight letters; of A, C, G, T and N, only N has this bit
+_CACHED_SLOTS = 1 << 16
 _DROP = 20  # an extension gives up this far below its best score
 
 
@@ -42,7 +48,7 @@ def index_kmers(sequences: Ragged, size: int, stride: int = 1) -> KmerIndex:
     count = len(sequences.values) // stride + sequences.size
     slots = 2 << count.bit_length()
     index = KmerIndex(np.full(slots, -1), np.full(slots, -1), np.empty((count, 3), np.int64))
-    _fill(*sequences, size, stride, *index)
+    fill_index(*sequences, size, stride, *index)
     return index
 
 
@@ -51,15 +57,19 @@ def find_matches(queries: Ragged, targets: Ragged, size: int, max_hits: int, str
 
     Only the queries are indexed, so a genome as the target costs one pass and no memory.
     """
-    both = queries.both_strands()
-    index = index_kmers(both, size, stride)
-    sieve, found = sieve_of(index.keys), np.empty((1024 + len(both.values) // 2, 6), np.int64)
-    while (count := _scan(*both, *index, sieve, *targets, size, max_hits, found)) > len(found):
+    return as_matches(match_rows(queries.both_strands(), targets, size, max_hits, stride), queries.size)
+
+
+def match_rows(queries: Ragged, targets: Ragged, size: int, max_hits: int, stride: int = 1) -> Int64s:
+    """The same for the strands that are given, as `extend` fills them: in no order, and some more than once."""
+    index = index_kmers(queries, size, stride)
+    sieve, found = _sieve_of(index.keys), np.empty((1024 + len(queries.values) // 2, 6), np.int64)
+    while (count := _scan(*queries, *index, sieve, *targets, size, max_hits, found)) > len(found):
         found = np.empty((count, 6), np.int64)
-    return as_matches(found[:count], queries.size)
+    return found[:count]
 
 
-def sieve_of(keys: Int64s) -> Bases:
+def _sieve_of(keys: Int64s) -> Bases:
     """One bit in this smaller table rules out most k-mers without a miss of the processor's cache."""
     sieve = np.zeros(len(keys) * 2, np.uint8)
     _fill_sieve(keys, sieve)
@@ -87,25 +97,32 @@ def scatter(kmer: int) -> int:
 
 @inline
 def slot_of(keys: Int64s, kmer: int) -> int:
-    slot = scatter(kmer) & (len(keys) - 1)
-    while keys[slot] != kmer and keys[slot] >= 0:
-        slot = (slot + 1) & (len(keys) - 1)
+    slot, within = scatter(kmer) & (len(keys) - 1), min(len(keys), SECTION) - 1
+    while keys[np.uint64(slot)] != kmer and keys[np.uint64(slot)] >= 0:
+        slot = slot & ~within | (slot + 1) & within
     return slot
 
 
 @jit
-def _fill(bases: Bases, offsets: Int64s, size: int, stride: int, keys: Int64s, heads: Int64s, places: Int64s) -> None:
+def fill_index(
+    bases: Bases, offsets: Int64s, size: int, stride: int, keys: Int64s, heads: Int64s, places: Int64s
+) -> None:
     count = 0
     for sequence in range(len(offsets) - 1):
         kmer, wait = 0, size
         for at in range(offsets[sequence], offsets[sequence + 1]):
-            kmer = push(kmer, bases[at], size)
-            wait = size if bases[at] == UNKNOWN else wait - 1
+            kmer = push(kmer, bases[np.uint64(at)], size)
+            wait = size if bases[np.uint64(at)] == UNKNOWN else wait - 1
             if wait == 0:
-                slot, wait = slot_of(keys, kmer), stride
-                places[count, 0], places[count, 1], places[count, 2] = sequence, at + 1, heads[slot]
-                keys[slot], heads[slot] = kmer, count
-                count += 1
+                places[count, 0], places[count, 1], places[count, 2] = sequence, at + 1, kmer
+                count, wait = count + 1, stride
+    for row in range(count):
+        if len(keys) > _CACHED_SLOTS:
+            coming = 8 * (scatter(places[min(row + AHEAD, count - 1), 2]) & (len(keys) - 1))
+            prefetch(keys.ctypes.data + coming)
+            prefetch(heads.ctypes.data + coming)
+        slot = np.uint64(slot_of(keys, places[row, 2]))
+        keys[slot], places[row, 2], heads[slot] = places[row, 2], heads[slot], row
 
 
 @jit
@@ -116,18 +133,38 @@ def _fill_sieve(keys: Int64s, sieve: Bases) -> None:
 
 
 @inline
-def _reach(query: Bases, at: int, target: Bases, target_at: int, step: int, room: int) -> tuple[int, int]:
-    """The length and score of the best extension in one direction."""
-    score = best = length = 0
-    for taken in range(room):
-        base = query[at + step * taken]
-        if base != UNKNOWN:
-            score += 1 if base == target[target_at + step * taken] else -MISMATCH
-        if score > best:
-            best, length = score, taken + 1
-        elif score < best - _DROP:
-            break
-    return length, best
+def _same_bases(query: Bases, at: int, target: Bases, target_at: int, step: int) -> int:
+    """How many of eight bases in one direction are equal and known, before one is not."""
+    ours = theirs = np.uint64(0)
+    for index in range(8):  # the compiler makes one load of each
+        shift = np.uint64(8 * index)
+        ours |= np.uint64(query[np.uint64(at + index - 7 * (step < 0))]) << shift
+        theirs |= np.uint64(target[np.uint64(target_at + index - 7 * (step < 0))]) << shift
+    differing = (ours ^ theirs) | (ours & _UNKNOWN_BITS)
+    return int(np.int64(trailing_zeros(differing) if step > 0 else leading_zeros(differing)) >> 3)
+
+
+@inline
+def _reach(
+    query: Bases, at: int, target: Bases, target_at: int, step: int, room: int, dip: int
+) -> tuple[int, int, int]:
+    """The length and score of the best extension in one direction, and how much of it stays above a score of -`dip`."""
+    score = best = length = taken = 0
+    sure = room
+    while taken < room:
+        same = _same_bases(query, at + step * taken, target, target_at + step * taken, step) if taken + 8 <= room else 0
+        score, taken = score + same, taken + same
+        if same < 8:
+            length, best = (taken, score) if score > best else (length, best)
+            base = query[np.uint64(at + step * taken)]
+            if base != UNKNOWN:
+                score += 1 if base == target[np.uint64(target_at + step * taken)] else -MISMATCH
+            sure = min(sure, taken) if score <= -dip else sure
+            if score < best - _DROP:
+                break
+            taken += 1
+        length, best = (taken, score) if score > best else (length, best)
+    return length, best, min(sure, length)
 
 
 @inline
@@ -141,16 +178,20 @@ def extend(
     last: int,
     end: int,
     size: int,
-    row: Int64s,
-) -> None:
+    found: Int64s,
+    row: int,
+) -> int:
     """Extends the k-mer that ends at `at` of the query [low, high), and at `end` of the target [first, last).
 
-    `row` is: query, its start and end, target, its start, and score. The caller fills in the query and the target.
+    A row is: query, its start and end, target, its start, and score. The caller fills in the query and the target.
+    Returns a place in `queries`. A later k-mer on this diagonal that ends no further on would give the same match.
     """
-    back, back_score = _reach(queries, at - size - 1, targets, end - size - 1, -1, min(at - low, end - first) - size)
-    on, on_score = _reach(queries, at, targets, end, 1, min(high - at, last - end))
-    row[1], row[2] = at - size - back - low, at + on - low
-    row[4], row[5] = end - size - back - first, size + back_score + on_score
+    room = min(at - low, end - first) - size
+    back, back_score, _ = _reach(queries, at - size - 1, targets, end - size - 1, -1, room, size)
+    on, on_score, sure = _reach(queries, at, targets, end, 1, min(high - at, last - end), size)
+    found[row, 1], found[row, 2] = at - size - back - low, at + on - low
+    found[row, 4], found[row, 5] = end - size - back - first, size + back_score + on_score
+    return at + sure
 
 
 @jit
@@ -196,7 +237,7 @@ def _scan(
                 if before:
                     continue
                 if count < len(found):
-                    extend(queries, low, high, query_end, targets, first, last, end, size, found[count])
+                    extend(queries, low, high, query_end, targets, first, last, end, size, found, count)
                     found[count, 0], found[count, 3] = query, target
                 count += 1
     return count

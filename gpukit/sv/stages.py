@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gpukit._errors import InputError
+from gpukit.device.clock import timed
 from gpukit.formats.files.atomic import atomic_path
 from gpukit.formats.files.stage_files import load, save
 from gpukit.formats.sequences.reference import read_reference
@@ -59,8 +60,10 @@ def find_junctions(
     """The next four stages in one, with no files between them."""
     evidence, genome = load(SampleEvidence, survey), _genome(reference, settings)
     kept = discover(alignments, evidence, load(CopyNumber, copy_number).flagged, genome, settings, device, threads)
-    save(Verified(kept), own)
-    save(Supports(support_at(kept, alignments, evidence, genome, settings, device, threads)), support)
+    supports = support_at(kept, alignments, evidence, genome, settings, device, threads)
+    with timed("writing the junctions"):
+        save(Verified(kept), own)
+        save(Supports(supports), support)
 
 
 def cut_candidates(
@@ -92,13 +95,14 @@ def cut_genotyping(
 ) -> None:
     genome = _genome(reference, settings)
     found = (junction for path in junctions for junction in load(Verified, path).junctions)
-    kept = deduplicate(found, genome, settings.min_size, threads)
+    kept = deduplicate(found, genome, settings.min_size)
     save(Verified(kept), own)
     cut = cut_alleles(alignments, load(SampleEvidence, survey), genome, kept, settings, len(shards), threads)
-    for alleles, path in zip(cut, shards, strict=True):
-        save(alleles, path)
+    for make, path in zip(cut, shards, strict=True):
+        save(make(), path)
 
 
+@timed("realignment")
 def genotype(shard: Path, *, support: Path, device: str, threads: int | None) -> None:
     save(count_support(load(Alleles, shard), device, threads), support)
 

@@ -1,12 +1,15 @@
 """The two steps that differ between short and long reads: finding junctions, and counting the reads of each."""
 
+import functools
 from collections.abc import Iterable
 from pathlib import Path
 
+from gpukit.device.clock import timed
+from gpukit.device.threads import map_threads, thread_count
 from gpukit.sv.depth.copy_number import FlaggedRegion
 from gpukit.sv.discovery.candidates import find_candidates
 from gpukit.sv.discovery.deduplicate import deduplicate, distinct
-from gpukit.sv.discovery.refine import verify_candidates
+from gpukit.sv.discovery.refine import verify_candidates, warm_up
 from gpukit.sv.evidence.scan import SampleEvidence
 from gpukit.sv.genotyping.alleles import cut_alleles
 from gpukit.sv.genotyping.realign import Support, count_support
@@ -15,7 +18,8 @@ from gpukit.sv.long_reads.support import count_long_reads
 from gpukit.sv.model.junction import Genome, Junction
 from gpukit.sv.model.settings import Settings
 
-_BATCH = 8000  # junctions whose reads are realigned at once
+_BATCH = 2000  # junctions whose reads are realigned together
+_BATCHES_AT_ONCE = 8  # since cutting and counting a batch take longer than a GPU takes to align it
 
 
 def discover(
@@ -30,10 +34,10 @@ def discover(
     if evidence.library.is_long:
         found = find_junctions(alignments, evidence, genome, settings, device, threads)
     else:
-        found = verify_candidates(
-            find_candidates(evidence, flagged, genome, settings, threads), device, threads
-        ).junctions
-    return deduplicate(found, genome, settings.min_size, threads)
+        start_gpu = functools.partial(warm_up, device, threads, len(evidence.abnormal.start))
+        candidates = find_candidates(evidence, flagged, genome, settings, threads, start_gpu)
+        found = verify_candidates(candidates, device, threads).junctions
+    return deduplicate(found, genome, settings.min_size)
 
 
 def support_at(
@@ -52,5 +56,10 @@ def support_at(
         return {}
     if evidence.library.is_long:
         return count_long_reads(wanted, alignments, evidence, genome, settings, device, threads, in_pieces)
-    batches = cut_alleles(alignments, evidence, genome, wanted, settings, -(-len(wanted) // _BATCH), threads)
-    return {key: found for batch in batches for key, found in count_support(batch, device, threads).by_key.items()}
+    cores, fewest = thread_count(threads), -(-len(wanted) // _BATCH)
+    width = min(cores, fewest, _BATCHES_AT_ONCE)
+    batches = cut_alleles(alignments, evidence, genome, wanted, settings, -(-fewest // width) * width, threads)
+    with timed("realignment"):
+        warm_up(device, threads, len(evidence.abnormal.start))
+        counted = map_threads(lambda cut: count_support(cut(), device, -(-cores // width)), batches, width)
+        return {key: found for supports in counted for key, found in supports.by_key.items()}

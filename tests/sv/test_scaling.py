@@ -1,5 +1,7 @@
 """The short cuts that a large genome needs, each against the plain way."""
 
+import itertools
+
 import numpy as np
 import pysam
 import pytest
@@ -7,7 +9,7 @@ import pytest
 from gpukit.formats.files.stage_files import load
 from gpukit.formats.sequences.reference import read_reference
 from gpukit.genome import kmer_places
-from gpukit.genome.kmers import find_matches
+from gpukit.genome.kmers import SECTION, match_rows
 from gpukit.genome.ragged import Ragged
 from gpukit.reads.bam import bookmarks, reader
 from gpukit.sv.discovery import chaining
@@ -18,17 +20,54 @@ from gpukit.sv.model.settings import Settings
 from tests.sv.simulate import bases, mutated, reverse, write_fasta
 
 
-@pytest.mark.parametrize(("threads", "region"), [(1, 1 << 20), (3, 97)])
-def test_one_pass_for_all_queries_finds_the_matches_of_each(monkeypatch, threads, region):
+@pytest.mark.parametrize(("threads", "region", "stride"), [(1, 1 << 20, 1), (3, 97, 1), (2, 700, 3)])
+def test_one_pass_for_all_queries_finds_the_matches_of_each(monkeypatch, threads, region, stride):
     monkeypatch.setattr(kmer_places, "REGION", region)
     repeat = bases(1, 200)
     contigs = ["".join(bases(10 * n + k, 300) + mutated(repeat, 0.05, k) for k in range(9)) + "NN" for n in (1, 2)]
     queries = [contigs[0][250:600], reverse(contigs[1][1000:1200]) + "N" + contigs[0][:90], bases(3, 100), "ACG"]
     genome, queries = Ragged.of([contig.encode() for contig in contigs]), [query.encode() for query in queries]
-    places = kmer_places.KmerPlaces(Ragged.of(queries), genome, 14, 5, 1, threads)
-    found = [set(zip(*places.matches(query), strict=True)) for query in queries]
-    assert found == [set(zip(*find_matches(Ragged.of([query]), genome, 14, 5), strict=True)) for query in queries]
+    places = kmer_places.KmerPlaces(Ragged.of(queries), genome, 14, 5, stride, threads)
+    strands = [Ragged.of([query]).both_strands() for query in queries]
+    found = [set(map(tuple, places.match_rows(both).tolist())) for both in strands]
+    assert found == [set(map(tuple, match_rows(both, genome, 14, 5, stride).tolist())) for both in strands]
     assert [len(own) > 1 for own in found] == [True, True, False, False]
+
+
+def test_threads_fill_their_own_sections_of_a_large_table():
+    genome = Ragged.of([bases(1, 400_000).encode()])
+    queries = [genome.item(0)[start : start + 1000] for start in range(0, 400_000, 1000)]
+    places = kmer_places.KmerPlaces(Ragged.of(queries), genome, 20, 5, 1, 3)
+    assert len(places._keys) > SECTION
+    found = places.match_rows(Ragged.of([query[500:520] for query in queries]))
+    assert found[:, 4].tolist() == list(range(500, 400_000, 1000))
+
+
+def _stretch(ours, theirs):
+    score = best = length = 0
+    for taken, (one, other) in enumerate(zip(ours, theirs, strict=False), 1):
+        score += 0 if one == "N" else 1 if one == other else -4
+        if score > best:
+            length, best = taken, score
+        elif score < best - 20:
+            break
+    return length, best
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_skipping_equal_bases_and_known_matches_loses_none(seed):
+    size, plain = 8, bases(seed, 400)
+    query, target = (own[:90] + "NN" + own[92:] for own in (plain, mutated(plain, 0.05 + seed / 100, seed)))
+    expected = set()
+    for at, there in itertools.product(range(len(query) - size + 1), range(len(target) - size + 1)):
+        if (kmer := query[at : at + size]) == target[there : there + size] and "N" not in kmer:
+            back, before = _stretch(query[:at][::-1], target[:there][::-1])
+            on, after = _stretch(query[at + size :], target[there + size :])
+            expected.add((0, at - back, at + size + on, 0, there - back, before + size + after))
+    queries, targets = Ragged.of([query.encode()]), Ragged.of([target.encode()])
+    places = kmer_places.KmerPlaces(queries, targets, size, 50, 1, 1)
+    for found in (places.match_rows(queries), match_rows(queries, targets, size, 50)):
+        assert set(map(tuple, found.tolist())) == expected
 
 
 @pytest.mark.parametrize("seed", range(30))

@@ -21,6 +21,7 @@ from gpukit.reads.bam import bookmarks, regions
 from gpukit.sv import stages, steps
 from gpukit.sv.cohort import stages as cohort
 from gpukit.sv.depth import copy_number, mappability
+from gpukit.sv.discovery import split_reads
 from gpukit.sv.evidence import bins, revisit
 from gpukit.sv.model.settings import Settings
 from gpukit.sv.output.summary import load_summary
@@ -142,7 +143,7 @@ def test_the_command_gives_the_same_calls(results, inputs):
 def test_calls_depend_neither_on_the_size_of_regions_nor_on_forked_workers(results, inputs, monkeypatch):
     sizes = {(mappability, "REGION"): 37, (bins, "PART"): 101, (kmer_places, "REGION"): 999, (steps, "_BATCH"): 2}
     sizes |= {(copy_number, "_TABLE_ROWS"): 53, (bookmarks, "SPACING"): 700, (bookmarks, "BATCH_BYTES"): 5000}
-    sizes |= {(processes, "ALONE_SECONDS"): 0, (processes, "_SECONDS_A_PROCESS"): 0}
+    sizes |= {(processes, "ALONE_SECONDS"): 0, (processes, "_SECONDS_A_PROCESS"): 0, (split_reads, "LOCI_AT_ONCE"): 2}
     for (module, name), size in sizes.items():
         monkeypatch.setattr(module, name, size)
     forks, in_workers = [], processes._in_workers

@@ -6,13 +6,13 @@ from typing import Any, cast
 
 import llvmlite.binding
 import numpy as np
-from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from gpukit.device.jit import jit
+from gpukit.device.prefetch import prefetch as prefetch
 
 _CACHE_LINE = 64
 _AHEAD = 12  # items that are asked of the memory before they are needed
@@ -32,19 +32,8 @@ def _copy_bytes(typing_context: Any, target: Any, source: Any, size: Any) -> Any
     return types.void(types.int64, types.int64, types.int64), generate
 
 
-def _prefetch(typing_context: Any, address: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        reading_data_to_keep = map(cgutils.int32_t, (0, 3, 1))
-        builder.call(function, [builder.inttoptr(arguments[0], cgutils.voidptr_t), *reading_data_to_keep])
-
-    return types.void(types.int64), generate
-
-
 pread = c_function(ctypes.CDLL(None), "pread", types.intp, types.intc, types.intp, types.intp, types.int64)
 copy_bytes = cast(Callable[[int, int, int], None], intrinsic(_copy_bytes))
-prefetch = cast(Callable[[int], None], intrinsic(_prefetch))
 
 
 @jit

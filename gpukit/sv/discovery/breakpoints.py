@@ -3,13 +3,14 @@
 import functools
 import itertools
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from gpukit.genome.bases import reverse_complement
-from gpukit.genome.kmers import find_matches
+from gpukit.genome.kmers import match_rows
 from gpukit.genome.ragged import Int64s, Ragged
+from gpukit.sv.discovery.assembly import Depth
 from gpukit.sv.discovery.chaining import Piece, Pieces, as_table, best_chain
 from gpukit.sv.discovery.replacements import is_replacement
 from gpukit.sv.discovery.split_reads import Assembly
@@ -42,7 +43,7 @@ class _AlignedAssembly:
     """An assembly, read in one direction."""
 
     bases: bytes
-    depth: Int64s
+    depth: Depth
     pieces: Pieces
     blocks: list[Block]
     fragments: int
@@ -53,7 +54,7 @@ class _AlignedAssembly:
         length = len(self.bases)
         blocks = [[piece.flipped(length) for piece in block[::-1]] for block in self.blocks[::-1]]
         bases, depth = reverse_complement(self.bases), self.depth[::-1]
-        return replace(self, bases=bases, depth=depth, pieces=self.pieces.flipped(), blocks=blocks)
+        return _AlignedAssembly(bases, depth, self.pieces.flipped(), blocks, self.fragments, self.genome)
 
     def mirrored(self, block: int) -> int:
         return len(self.blocks) - 1 - block
@@ -61,10 +62,11 @@ class _AlignedAssembly:
     def flank(self, index: int) -> tuple[Flank, bool]:
         """A block as the flank of a junction that leads into it, and whether another place fits as well."""
         block = self.blocks[index]
-        rivals = self.pieces.rivals(block[0])[: LIMITS.listed_copies]
+        rivals = self.pieces.rivals(block[0], LIMITS.listed_copies)
         shared = self.depth >= 2  # one read's difference is likelier its error
         differences = sum(
-            int((self.pieces.scores_of(piece) < 0)[shared[piece.start : piece.end]].sum()) for piece in block
+            int(np.count_nonzero((self.pieces.scores_of(piece) < 0) & shared[piece.start : piece.end]))
+            for piece in block
         )
         for before, after in itertools.pairwise(block):
             if shared[before.end - 1 : after.start + 1].all():
@@ -72,7 +74,9 @@ class _AlignedAssembly:
         # What few reads agree on may be one chimera.
         solid = np.count_nonzero(self.depth[block[-1].end :] >= max(self.depth.max() / LIMITS.uneven_assembly, 3))
         leaves_again = min(int(solid), self.genome.room(block[-1].exit())) > LIMITS.shortest_tail
-        copies = [other.entry(block[0].start) for _, other in rivals]
+        copies = [
+            Breakend(contig, origin + strand * block[0].start, -strand) for _, _, _, contig, strand, origin in rivals
+        ]
         bases = self.bases[block[0].start : block[-1].end]
         flank = Flank(block[0].entry(), len(bases), differences, leaves_again, copies, bases)
         return flank, bool(rivals) and rivals[0][0] < LIMITS.unique_margin
@@ -100,14 +104,13 @@ class _AlignedAssembly:
             lost = genome.lost(second.entry(), before)
             second_target = reverse_complement(genome.kept(second.entry(), stop - second.start + 10) + lost)
             second_lost = len(lost)
-            junction = replace(
-                junction,
+            junction = junction.changed(
                 second=second.entry(),
                 flanks=[near, far],
                 repeat=repeat and not local,
                 source=[through.entry(), through.exit()] if through else [],
             )
-            junction = replace(junction, assembly=self.bases) if junction.tandem else junction
+            junction = junction.changed(assembly=self.bases) if junction.tandem else junction
         kept = genome.kept(first.exit(), before + 10)
         first_target = kept + genome.lost(first.exit(), _FLANK)
         bases, later = self.bases[first.end - before : stop], self.bases[stop:]
@@ -128,16 +131,16 @@ class _AlignedAssembly:
 
 
 def propose_breakpoints(
-    assembly: Assembly, far: Int64s, genome: Genome, library: Library, min_size: int
+    assembly: Assembly, both: Ragged, far: Int64s, genome: Genome, library: Library, min_size: int
 ) -> list[BreakpointCandidate]:
-    """`far` holds the assembly's matches in the whole genome. Those near its locus are sought with shorter k-mers."""
+    """`far` holds the matches of `both` strands in the genome. Those near the locus are sought with shorter k-mers."""
     contig, position, bases, depth, fragments = assembly
     reach = 2 * library.reach + 500
     start = max(position - reach, 0)
     window = Ragged.of([genome.reference.fetch(contig, start, position + reach)])
-    found = find_matches(Ragged.of([bases]), window, _LOCAL_KMER, max_hits=30)
-    near = as_table(found._replace(target=found.target + contig, target_start=found.target_start + start), len(bases))
-    table = np.concatenate([far, near[found.score > _LOCAL_KMER + 1]])
+    near = match_rows(both, window, _LOCAL_KMER, max_hits=30)
+    near[:, 3:5] += contig, start
+    table = as_table(np.concatenate([far, near[near[:, 5] > _LOCAL_KMER + 1]]), len(bases))
     chain, pieces = best_chain(bases, table, Breakend(contig, position, RIGHT), reach, genome.reference)
     seeded = [piece for piece in chain if piece.is_near(contig, position, LIMITS.same_site)]
     if sum(piece.end - piece.start for piece in seeded) < min(LIMITS.shortest_anchor, library.read_length // 2):

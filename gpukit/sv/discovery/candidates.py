@@ -1,7 +1,7 @@
 """From a sample's evidence to candidates that hold all the sequence that their verification needs."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import ClassVar
@@ -20,14 +20,13 @@ from gpukit.reads.batch.flags import UNMAPPED
 from gpukit.sv.depth.copy_number import FlaggedRegion
 from gpukit.sv.discovery.assembly import OverlapAssembler
 from gpukit.sv.discovery.breakpoints import BreakpointCandidate, propose_breakpoints
-from gpukit.sv.discovery.chaining import as_table
 from gpukit.sv.discovery.clip_sites import find_sites, rescued_sites
 from gpukit.sv.discovery.direct_repeats import junctions_in_repeats, length_shifts
 from gpukit.sv.discovery.discordant_pairs import pair_junctions
-from gpukit.sv.discovery.split_reads import Assembly, LocusAssembler, loci, min_overlap
+from gpukit.sv.discovery.split_reads import Assembly, assemble_sites, min_overlap
 from gpukit.sv.discovery.unmapped_reads import rescue_unmapped
-from gpukit.sv.evidence.library import Library
-from gpukit.sv.evidence.noise import measure_noise
+from gpukit.sv.evidence.noise import Noise, measure_noise
+from gpukit.sv.evidence.reads import ByName
 from gpukit.sv.evidence.scan import SampleEvidence
 from gpukit.sv.model.junction import Genome, Junction
 from gpukit.sv.model.settings import Settings
@@ -48,57 +47,65 @@ class Candidates:
 
 
 def find_candidates(
-    evidence: SampleEvidence, flagged: list[FlaggedRegion], genome: Genome, settings: Settings, threads: int | None
+    evidence: SampleEvidence,
+    flagged: list[FlaggedRegion],
+    genome: Genome,
+    settings: Settings,
+    threads: int | None,
+    meanwhile: Callable[[], None] | None = None,
 ) -> Candidates:
-    library = evidence.library
-    with timed("finding sites"), ThreadPoolExecutor(thread_count(threads)) as side_by_side:
-        unmapped = side_by_side.submit(_unmapped_pool, evidence)
-        assembler = side_by_side.submit(LocusAssembler, evidence, genome)
-        rescued = rescue_unmapped(evidence, genome, flagged, settings.window_size + library.reach, threads)
-        more = side_by_side.submit(rescued_sites, rescued, genome)
-        peaks = side_by_side.submit(list, length_shifts(evidence, genome))
-        noise = side_by_side.submit(measure_noise, evidence, genome.reference.lengths).result()
-        paired = side_by_side.submit(pair_junctions, evidence, noise, genome, settings)
-        sites = side_by_side.submit(find_sites, evidence, noise, genome, settings).result() + more.result()
-        pool, from_pairs = unmapped.result(), paired.result()
-    with timed("assembly"):
-        assembled = map_processes(assembler.result().assemble, list(loci(sites, genome)), threads)
-        assemblies = [assembly for locus in assembled for assembly in locus]
-        if pool and library.read_length < LIMITS.short_read:
-            assemblies = [_lengthened(assembly, pool, library.read_length // 2) for assembly in assemblies]
-    proposed = _propose(assemblies, pool, genome, library, settings, threads)
-    # A locus that stands out also holds artefacts, and one read of a common kind is never enough for a call.
-    proposed = [own for own in proposed if own.crossing > 1 or noise.local_rate(own.junction) < LIMITS.poor_library]
-    with timed("direct repeats"):
-        in_repeats = junctions_in_repeats(peaks.result(), from_pairs, library.longest, genome, threads)
+    """`meanwhile` is as for `map_processes`. It is called when this process needs to fork no more."""
+    library, reference = evidence.library, genome.reference
+    with ThreadPoolExecutor(thread_count(threads)) as side_by_side:
+        with timed("finding sites"):
+            rescued = rescue_unmapped(evidence, genome, flagged, settings.window_size + library.reach, threads)
+            more = side_by_side.submit(rescued_sites, rescued, genome)
+            by_name = side_by_side.submit(ByName, evidence.abnormal)
+            noise = side_by_side.submit(measure_noise, evidence, reference.lengths).result()
+            clipped = side_by_side.submit(find_sites, evidence, by_name.result(), noise, genome, settings, threads)
+            unassembled = side_by_side.submit(_without_clips, evidence, noise, genome, settings)
+            unmapped = side_by_side.submit(_unmapped_pool, evidence)
+            sites = clipped.result() + more.result()
+        if thread_count(threads) == 1:
+            unmapped.result()
+        with timed("assembly"):
+            assemblies = assemble_sites(sites, evidence, by_name.result(), genome, threads)
+            if library.read_length < LIMITS.short_read and (pool := unmapped.result()):
+                assemblies = [_lengthened(assembly, pool, library.read_length // 2) for assembly in assemblies]
+        with timed("seeding"):
+            queries, targets = (
+                Ragged.of([item.bases for item in assemblies]),
+                Ragged(reference.bases, reference.offsets),
+            )
+            size = kmer_size(len(reference.bases))
+            places = KmerPlaces(queries, targets, size, LIMITS.kmer_hits, _stride(genome), threads)
+        with timed("waiting for the pairs and the unmapped reads"):
+            pool, (from_pairs, in_repeats) = unmapped.result(), unassembled.result()
+    primary = ~np.isin(range(len(reference.names)), list(genome.roles.alternate))
+
+    def propose(assembly: Assembly) -> list[BreakpointCandidate]:
+        both = Ragged.of([assembly.bases, reverse_complement(assembly.bases)])
+        far = places.match_rows(both)
+        own = propose_breakpoints(assembly, both, far[primary[far[:, 3]]], genome, library, settings.min_size)
+        # A locus that stands out also holds artefacts, and one read of a common kind is never enough for a call.
+        own = [one for one in own if one.crossing > 1 or noise.local_rate(one.junction) < LIMITS.poor_library]
+        return list(_extend_open(own, pool)) if pool else own
+
+    with timed("chaining"):
+        proposed = [candidate for own in map_processes(propose, assemblies, threads, meanwhile) for candidate in own]
     counts = len(assemblies), len(proposed), len(from_pairs), len(in_repeats)
     log.info("%d assemblies give %d candidates; pairs give %d, and direct repeats %d", *counts)
     return Candidates(proposed, [*from_pairs, *in_repeats])
 
 
-def _propose(
-    assemblies: list[Assembly],
-    pool: OverlapAssembler | None,
-    genome: Genome,
-    library: Library,
-    settings: Settings,
-    threads: int | None,
-) -> list[BreakpointCandidate]:
-    reference = genome.reference
-    queries, targets = Ragged.of([item.bases for item in assemblies]), Ragged(reference.bases, reference.offsets)
-    with timed("seeding"):
-        size = kmer_size(len(reference.bases))
-        places = KmerPlaces(queries, targets, size, LIMITS.kmer_hits, _stride(genome), threads)
-    primary = ~np.isin(range(len(reference.names)), list(genome.roles.alternate))
-
-    def propose(assembly: Assembly) -> list[BreakpointCandidate]:
-        found = places.matches(assembly.bases)
-        far = as_table(found, len(assembly.bases))[primary[found.target]]
-        proposed = propose_breakpoints(assembly, far, genome, library, settings.min_size)
-        return list(_extend_open(proposed, pool)) if pool else proposed
-
-    with timed("chaining"):
-        return [candidate for own in map_processes(propose, assemblies, threads) for candidate in own]
+def _without_clips(
+    evidence: SampleEvidence, noise: Noise, genome: Genome, settings: Settings
+) -> tuple[list[Junction], list[Junction]]:
+    """The junctions that pairs show, and those in direct repeats."""
+    from_pairs = pair_junctions(evidence, noise, genome, settings)
+    return from_pairs, junctions_in_repeats(
+        length_shifts(evidence, genome), from_pairs, evidence.library.longest, genome
+    )
 
 
 def _stride(genome: Genome) -> int:
@@ -106,6 +113,7 @@ def _stride(genome: Genome) -> int:
     return min(1 + len(genome.reference.bases) // _BASES_FOR_STRIDE, 5)
 
 
+@timed("indexing the unmapped reads")
 def _unmapped_pool(evidence: SampleEvidence) -> OverlapAssembler | None:
     rows, overlap = np.flatnonzero(evidence.abnormal.has(UNMAPPED)), min_overlap(evidence.library)
     if len(rows) > LIMITS.unmapped_reads:

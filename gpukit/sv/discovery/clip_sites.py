@@ -2,11 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gpukit.device.clock import timed
+from gpukit.device.threads import map_threads, thread_count
 from gpukit.genome.ragged import Int64s
 from gpukit.reads.batch.flags import FIRST, MATE_REVERSE, REVERSE, SUPPLEMENTARY
 from gpukit.sv.evidence.bins import BIN, Bins
@@ -17,6 +20,8 @@ from gpukit.sv.model.homopolymers import follows_run
 from gpukit.sv.model.junction import LEFT, RIGHT, Breakend, Genome
 from gpukit.sv.model.settings import Settings
 from gpukit.sv.model.thresholds import LIMITS
+
+_SIDES = (LEFT, RIGHT, 0)  # that a clipped read keeps; 0 for a read with a gap
 
 log = logging.getLogger(__name__)
 
@@ -37,39 +42,45 @@ def local_depth(evidence: SampleEvidence, genome: Genome, offsets: Int64s) -> ND
     return depth
 
 
-def find_sites(evidence: SampleEvidence, noise: Noise, genome: Genome, settings: Settings) -> list[Site]:
+def find_sites(
+    evidence: SampleEvidence, by_name: ByName, noise: Noise, genome: Genome, settings: Settings, threads: int | None
+) -> list[Site]:
     """Where more reads are clipped, or have their mates elsewhere, than the library's noise explains at that depth."""
     reads, reach = evidence.abnormal, evidence.library.reach
     placed = (reads.mapq >= settings.min_mapq // 2) & (reads.end > reads.start)
     # Most tools mark a duplicate's primary record, which was left out, but not its supplementary ones.
     parts = np.flatnonzero(placed & reads.has(SUPPLEMENTARY))
-    owners, wholes = ByName(reads).find(reads.name[parts])
+    owners, wholes = by_name.find(reads.name[parts])
     placed[parts] = np.bincount(owners, minlength=len(parts)) > 0
     # The edit distance counts a gap's bases, so it tells small indels. It is negative if the file does not give it.
     gapped = (reads.gap_at > 0) & ((reads.edits >= settings.min_size // 2) | (reads.edits < 0))
-    aligned = reads.end - reads.start
     # Stray clips are common, but few libraries have reads that jump a short way along their strand by accident.
     jumps, parts = gapped & (reads.edits >= settings.min_size), parts[owners]
     same_way = (reads.flag[parts] ^ reads.flag[wholes]) & (FIRST | REVERSE) == 0
     if noise.circles <= LIMITS.least_noise:
         jumps[parts[same_way & (np.abs(reads.start[parts] - reads.start[wholes]) <= reach)]] = True
-    marks = {}
-    for side, present, offsets, tail in (
-        (LEFT, reads.right_clip >= MIN_CLIP, reads.end, reads.right_clip),
-        (RIGHT, reads.left_clip >= MIN_CLIP, reads.start, reads.left_clip),
-        (0, gapped, reads.start + reads.gap_at, reads.gap_at),
-    ):
-        rows = np.flatnonzero(placed & present)
-        # A read with the break in its middle is the best seed.
-        rows = rows[np.lexsort((reads.edits[rows], -np.minimum(tail[rows], aligned[rows]), offsets[rows]))]
-        marks[side] = offsets[rows], rows
-    everything = np.sort(np.concatenate([offsets for offsets, _ in marks.values()]))
-    anchors = is_anchor(reads, settings.min_mapq)
-    clustered = _has_like_pair(reads, anchors, evidence.library.fragment)
-    reverse, length = reads.has(REVERSE), max(evidence.library.read_length, 1)
+    anchors, reverse, length = (
+        is_anchor(reads, settings.min_mapq),
+        reads.has(REVERSE),
+        max(evidence.library.read_length, 1),
+    )
 
-    sites, seen = [], 0
-    for side, (offsets, rows) in marks.items():
+    def mark(side: int) -> tuple[Int64s, Int64s]:
+        tail = {LEFT: reads.right_clip, RIGHT: reads.left_clip, 0: reads.gap_at}[side]
+        rows = np.flatnonzero(placed & (tail >= MIN_CLIP if side else gapped))
+        starts, ends = reads.start[rows], reads.end[rows]
+        offsets = ends if side == LEFT else starts if side == RIGHT else starts + tail[rows]
+        # A read with the break in its middle is the best seed.
+        order = np.lexsort((reads.edits[rows], -np.minimum(tail[rows], ends - starts), offsets))
+        return offsets[order], rows[order]
+
+    with ThreadPoolExecutor(thread_count(threads)) as pool:
+        like_pairs = pool.submit(_has_like_pair, reads, anchors, evidence.library.fragment)
+        marks, clustered = dict(zip(_SIDES, pool.map(mark, _SIDES), strict=True)), like_pairs.result()
+    everything = np.sort(np.concatenate([offsets for offsets, _ in marks.values()]))
+
+    def judge(side: int) -> tuple[list[Site], int]:
+        offsets, rows = marks[side]
         places, firsts, counts = np.unique(offsets, return_index=True, return_counts=True)
         if side == LEFT and genome.circular:  # the end of a circle is not the start of the next contig
             places -= np.isin(places, genome.reference.offsets)
@@ -108,11 +119,13 @@ def find_sites(evidence: SampleEvidence, noise: Noise, genome: Genome, settings:
         vouched = jumping | (paired & (noise.fold_backs + noise.circles < LIMITS.poor_library))
         share = LIMITS.clip_share * settings.min_allele_fraction * depth
         enough = (score >= LIMITS.site_surprise) | jumping | ((near >= 2) & (settings.min_support < 3))
-        for index in np.flatnonzero(enough & (counts >= share) & genome.is_searched(places, reach)).tolist():
-            seeds = rows[firsts[index] :][: min(counts[index], LIMITS.seed_reads)]
-            sites.append(Site(int(places[index]), seeds, 0 if vouched[index] else side))
-        seen += len(places)
-    log.info("%d of %d clip sites stand out from the library's noise", len(sites), seen)
+        chosen = enough & (counts >= share) & genome.is_searched(places, reach)
+        columns = np.stack([places, firsts, firsts + np.minimum(counts, LIMITS.seed_reads), side * ~vouched], axis=1)
+        return [Site(place, rows[first:last], own) for place, first, last, own in columns[chosen].tolist()], len(places)
+
+    judged = list(map_threads(judge, _SIDES, threads))
+    sites = [site for own, _ in judged for site in own]
+    log.info("%d of %d clip sites stand out from the library's noise", len(sites), sum(seen for _, seen in judged))
     return sites
 
 
@@ -127,6 +140,7 @@ def _has_like_pair(reads: Reads, anchors: NDArray[np.bool_], fragment: int) -> N
     return alike
 
 
+@timed("searching the unmapped reads")
 def rescued_sites(rescued: Iterable[tuple[Breakend, Int64s]], genome: Genome) -> list[Site]:
     return [Site(genome.offset(place), rows[: LIMITS.seed_reads]) for place, rows in rescued]
 

@@ -1,18 +1,19 @@
 """One junction for each break: several assemblies, from either end, may have found the same."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from itertools import chain
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 
 from gpukit.device.clock import timed
-from gpukit.device.processes import map_processes
-from gpukit.genome.bases import reverse_complement
+from gpukit.device.jit import jit
+from gpukit.formats.files.byte_loads import load_int64
+from gpukit.genome.bases import Bases, reverse_complement
+from gpukit.genome.ragged import Int64s
 from gpukit.sv.discovery.replacements import is_replacement
 from gpukit.sv.model.homopolymers import follows_run
-from gpukit.sv.model.junction import Genome, Junction
+from gpukit.sv.model.junction import LEFT, RIGHT, Genome, Junction
 from gpukit.sv.model.nearby import Nearby
 from gpukit.sv.model.thresholds import LIMITS
 
@@ -20,36 +21,62 @@ _KMER = 20
 
 
 @timed("removing repeated junctions")
-def deduplicate(found: Iterable[Junction], genome: Genome, min_size: int, threads: int | None = 1) -> list[Junction]:
+def deduplicate(found: Iterable[Junction], genome: Genome, min_size: int) -> list[Junction]:
     """Normalised, without repetitions and small indels, in an order that does not depend on that of `found`."""
-
-    def ranked(junction: Junction) -> list[tuple[tuple[Any, ...], Junction]]:
-        normal = junction if junction.uncertainty else genome.normalise(junction)
-        return [
-            (
-                (not j.confirmed, j.uncertainty > 0, j.inferred, j.second is None, -j.reads, repr(j)),
-                replace(j, folds_back=_folds_back(j, genome), follows_run=_follows_run(j, genome)),
-            )
-            for j in _cut_at_origin(normal, genome, min_size)
-            if not _is_small(j, genome, min_size) and not _is_origin(j, genome)
-        ]
-
+    junctions = [
+        junction
+        for own in found
+        for junction in _cut_at_origin(own if own.uncertainty else genome.normalise(own), genome, min_size)
+        if not _is_small(junction, genome, min_size) and not _is_origin(junction, genome)
+    ]
     kept: list[Junction] = []
     taken: Nearby[Junction] = Nearby()
-    for _, junction in sorted(chain(*map_processes(ranked, list(found), threads)), key=lambda pair: pair[0]):
+    for junction in _best_first(junctions):
         views = junction.views()
         distance = junction.homology + 2 * junction.uncertainty + 200
         if not any(_repeats(view, other) for view in views for _, other in taken.around(view.first, distance)):
             kept.append(junction)
             for view in views:
                 taken.add(view.first, view)
-    return sorted(kept, key=lambda junction: (junction.first, junction.key))
+    kept = _in_order(kept)
+    offsets, sides = np.array([(genome.offset(j.first), j.first.side) for j in kept], np.int64).reshape(-1, 2).T
+    after_run = np.zeros(len(kept), np.bool_)
+    for side in (LEFT, RIGHT):
+        after_run[sides == side] = follows_run(genome.reference.bases, offsets[sides == side], side)
+    return [
+        junction.changed(folds_back=_folds_back(junction, genome), follows_run=follows)
+        for junction, follows in zip(kept, after_run.tolist(), strict=True)
+    ]
 
 
 def distinct(samples: Iterable[list[Junction]]) -> list[Junction]:
     """What must be genotyped for the junctions of all samples."""
     by_key = {junction.key: junction for junctions in samples for junction in junctions}
-    return sorted(by_key.values(), key=lambda junction: (junction.first, junction.key))
+    return [by_key[key] for key in sorted(by_key, key=lambda key: (by_key[key].first, key))]
+
+
+def _in_order(junctions: list[Junction]) -> list[Junction]:
+    return _sorted(junctions, lambda junction: junction.first, lambda junction: junction.key)
+
+
+def _best_first(junctions: list[Junction]) -> list[Junction]:
+    """Equals go by their text, which starts with the numbers of `first`."""
+    return _sorted(
+        junctions,
+        lambda j: (not j.confirmed, j.uncertainty > 0, j.inferred, j.second is None, -j.reads, *map(str, j.first[:2])),
+        repr,
+    )
+
+
+def _sorted(
+    junctions: list[Junction], key: Callable[[Junction], tuple[Any, ...]], tie: Callable[[Junction], str]
+) -> list[Junction]:
+    """By `key`, and then by `tie`, which is costly and seldom needed."""
+    groups = defaultdict(list)
+    for junction in junctions:
+        groups[key(junction)].append(junction)
+    ordered = (groups[own] for own in sorted(groups))
+    return [junction for group in ordered for junction in (sorted(group, key=tie) if group[1:] else group)]
 
 
 def _is_small(junction: Junction, genome: Genome, min_size: int) -> bool:
@@ -67,13 +94,28 @@ def _folds_back(junction: Junction, genome: Genome) -> bool:
         return False
     around = genome.kept(junction.first, LIMITS.locus_length) + genome.lost(junction.first, LIMITS.locus_length)
     other = reverse_complement(junction.inserted[: LIMITS.locus_length])
-    kmers = [other[at : at + _KMER] for at in range(0, len(other) - _KMER + 1, _KMER // 2)]
-    return 2 * sum(kmer in around for kmer in kmers) >= len(kmers)
+    starts = np.arange(0, len(other) - _KMER + 1, _KMER // 2)
+    return 2 * _count_shared(np.frombuffer(other, np.uint8), starts, np.frombuffer(around, np.uint8)) >= len(starts)
 
 
-def _follows_run(junction: Junction, genome: Genome) -> bool:
-    first = junction.first
-    return bool(follows_run(genome.reference.bases, np.array([genome.offset(first)]), first.side)[0])
+@jit
+def _count_shared(bases: Bases, starts: Int64s, around: Bases) -> int:
+    """How many of the k-mers at `starts` are found in `around`."""
+    shared, heads = 0, np.empty(max(len(around) - _KMER + 1, 0), np.int64)
+    for at in range(len(heads)):
+        heads[at] = load_int64(around, at)
+    for start in starts:
+        head, alike = load_int64(bases, start), 0
+        for at in range(len(heads)):  # this runs on vectors, and mostly finds none
+            alike += heads[at] == head
+        for at in range(len(heads) if alike else 0):
+            same = 0
+            while heads[at] == head and same < _KMER and around[at + same] == bases[start + same]:
+                same += 1
+            if same == _KMER:
+                shared += 1
+                break
+    return shared
 
 
 def _cut_at_origin(junction: Junction, genome: Genome, min_size: int) -> list[Junction]:
@@ -83,7 +125,7 @@ def _cut_at_origin(junction: Junction, genome: Genome, min_size: int) -> list[Ju
     if not all(genome.at_origin(view.first) for view in junction.views()):
         return [junction]
     return [
-        replace(view, second=None, inserted=genome.across(view, _KMER), flanks=view.flanks[:1], source=[], assembly=b"")
+        view.changed(second=None, inserted=genome.across(view, _KMER), flanks=view.flanks[:1], source=[], assembly=b"")
         for view in junction.views()
     ]
 

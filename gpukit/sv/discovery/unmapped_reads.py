@@ -17,7 +17,9 @@ from gpukit.sv.evidence.scan import SampleEvidence
 from gpukit.sv.model.junction import LEFT, RIGHT, Breakend, Genome
 from gpukit.sv.model.thresholds import LIMITS
 
-_BATCH, _MOST_THREADS = 50_000, 8  # the index of a batch takes half a gigabyte
+_BATCHES = (20_000, 80_000)  # reads, the fewest and the most
+_AT_ONCE = 640_000  # reads, whose indexes take some gigabytes
+_BASES_A_READ = 400  # that are searched in the time that it takes to index a read
 
 
 def is_end_to_end(evidence: SampleEvidence) -> bool:
@@ -47,8 +49,9 @@ def rescue_unmapped(
         reads = take_many(evidence.sequences, unmapped[batch])
         return unmapped[batch], reads, find_matches(reads, targets, size, max_hits=2, stride=3)
 
-    width = min(thread_count(threads), _MOST_THREADS)
-    for rows, reads, found in map_threads(search, slices_of(len(unmapped), _BATCH), width):
+    batch = int(np.clip(len(targets.values) // _BASES_A_READ, *_BATCHES))
+    width = min(thread_count(threads), _AT_ONCE // batch)
+    for rows, reads, found in map_threads(search, slices_of(len(unmapped), batch), width):
         before, after = found.query_start, np.diff(reads.offsets)[found.query] - found.query_end
         split = (
             (np.minimum(before, after) <= 2)

@@ -1,8 +1,9 @@
 """Both alleles of each junction, and those of a sample's reads that could tell them apart."""
 
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+import functools
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
@@ -10,16 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device.clock import timed
-from gpukit.device.processes import map_processes
 from gpukit.device.threads import map_threads, slices_of, thread_count
-from gpukit.genome.bases import UNKNOWN
+from gpukit.genome.bases import UNKNOWN, reverse_complement
 from gpukit.genome.kmers import MISMATCH, find_matches
 from gpukit.genome.ragged import Int64s, Ragged, ranges, unique_columns
 from gpukit.genome.slices import take_many
 from gpukit.reads.bam.records import Records
 from gpukit.reads.batch.flags import FIRST, REVERSE, SUPPLEMENTARY, UNMAPPED
 from gpukit.sv.discovery.clip_sites import local_depth
-from gpukit.sv.discovery.direct_repeats import LengthVote, vote_by_length
+from gpukit.sv.discovery.direct_repeats import LengthModel, LengthVote
 from gpukit.sv.evidence.library import is_counted, opens_fragment
 from gpukit.sv.evidence.reads import ByName, Reads, is_anchor, read_rows
 from gpukit.sv.evidence.revisit import revisit
@@ -71,11 +71,11 @@ class _Breaks(NamedTuple):
     side: Int64s
     junction: Int64s
     end: Int64s
+    longest: int  # from a `low` to its `high`
 
     def touched(self, starts: Int64s, ends: Int64s) -> tuple[Int64s, Int64s]:
         """Pairs of an interval and a break whose `low` or `high` lies in it."""
-        longest = int((self.high - self.low).max(initial=0))
-        firsts, lasts = self.low.searchsorted(starts - longest), self.low.searchsorted(ends, "right")
+        firsts, lasts = self.low.searchsorted(starts - self.longest), self.low.searchsorted(ends, "right")
         rows, breaks = np.repeat(np.arange(len(starts)), lasts - firsts), ranges(firsts, lasts)
         low, high, starts, ends = self.low[breaks], self.high[breaks], starts[rows], ends[rows]
         touches = (low >= starts) | ((high >= starts) & (high <= ends))
@@ -93,18 +93,23 @@ def cut_alleles(
     settings: Settings,
     shards: int,
     threads: int | None,
-) -> Iterator[Alleles]:
-    collector = _Collector(evidence, genome, junctions, settings)
-    with timed("collecting the reads at the junctions"), ThreadPoolExecutor(1) as pool:
-        elsewhere = pool.submit(collector.from_evidence, threads)
+) -> list[Callable[[], Alleles]]:
+    """For each shard, a function that makes it. Any thread may call that."""
+    with timed("cutting out the alleles"):
+        collector = _Collector(evidence, genome, junctions, settings)
+        targets, probes = collector.targets(), collector.probes()
+    with timed("collecting the reads at the junctions"), ThreadPoolExecutor(min(thread_count(threads), 2)) as pool:
+        unmapped = pool.submit(collector.unmapped, *probes, threads)
+        elsewhere = pool.submit(collector.from_evidence, unmapped)
         if thread_count(threads) == 1:
             elsewhere.result()
-        mapped, mapped_reads, spanning, sizes = collector.from_file(path, threads)
+        with timed("reading the alignments again"):
+            mapped, mapped_reads, spanning, sizes = collector.from_file(path, threads)
+        by_length = collector.length_votes(sizes[0], sizes[1])
         odd, mates, opposite = elsewhere.result()
-    by_length = collector.length_votes(sizes[0], sizes[1], threads)
-    targets = map_processes(collector.targets, junctions, threads)
     edges = np.linspace(0, len(junctions), shards + 1).astype(int).tolist()
-    for part in map(slice, edges[:-1], edges[1:]):
+
+    def cut(part: slice) -> Alleles:
         realignments, reads, count = [], [], 0
         for whole, sequences in ((mapped, mapped_reads), (odd, evidence.sequences), (mates, evidence.sequences)):
             rows = (whole.junction >= part.start) & (whole.junction < part.stop)
@@ -115,9 +120,9 @@ def cut_alleles(
             score = own.mapped_score - (1 + MISMATCH) * unknown[read]
             realignments.append(own._replace(junction=own.junction - part.start, read=read + count, mapped_score=score))
             count += len(used)
-        yield Alleles(
+        return Alleles(
             keys=[junction.key for junction in junctions[part]],
-            targets=Ragged.of([target for own in targets[part] for target in own]),
+            targets=Ragged.of(targets[TARGETS * part.start : TARGETS * part.stop]),
             reads=Ragged.joined(reads),
             crossing=_joined(realignments[:2]),
             mates=realignments[2],
@@ -128,52 +133,75 @@ def cut_alleles(
             opposite=opposite[part],
         )
 
+    return [functools.partial(cut, part) for part in map(slice, edges[:-1], edges[1:])]
+
 
 class _Collector:
     def __init__(self, evidence: SampleEvidence, genome: Genome, junctions: list[Junction], settings: Settings) -> None:
         self._evidence, self._genome, self._junctions, self._settings = evidence, genome, junctions, settings
-        rows = []
-        for index, junction in enumerate(junctions):
-            for end, view in enumerate(junction.views()):
-                first = view.first.moved(min(view.uncertainty // 2, genome.room(view.first)))
-                offsets = genome.offset(first), genome.offset(first.moved(view.homology))
-                rows.append((*sorted(offsets), first.side, index, end))
-        self._breaks = _Breaks(*np.array(sorted(rows), np.int64).reshape(-1, 5).T)
-        origins = [[genome.at_origin(view.first) for view in junction.views()] for junction in junctions]
-        self._at_origin = np.array([origins[index][end] for *_, index, end in sorted(rows)], np.bool_)
-        self._repeats = np.full((2, len(junctions)), -1)  # both copies of a junction's direct repeat, and a margin
-        for index, junction in enumerate(junctions):
-            if junction.between_repeats:
-                edges = [genome.offset(view.first.moved(on)) for view in junction.views() for on in (0, view.homology)]
-                self._repeats[:, index] = min(edges) - LIMITS.fragment_margin, max(edges) + LIMITS.fragment_margin
+        self._views = [junction.views() for junction in junctions]
+        ends = [(index, end, view) for index, views in enumerate(self._views) for end, view in enumerate(views)]
+        table = [(index, end, *view.first, view.uncertainty, view.homology) for index, end, view in ends]
+        owner, end, contig, position, side, uncertainty, homology = np.array(table, np.int64).reshape(-1, 7).T
+        room = np.where(side == LEFT, genome.reference.lengths[contig] - position, position)
+        first = genome.reference.offsets[contig] + position
+        moved = first + side * np.minimum(uncertainty // 2, room)
+        columns = np.stack([*np.sort([moved, moved + side * homology], axis=0), side, owner, end])
+        order = np.lexsort(columns[::-1])
+        self._breaks = _Breaks._make([*columns[:, order].copy(), int(homology.max(initial=0))])
+        self._at_origin = (np.isin(contig, list(genome.circular)) & (room <= LIMITS.shortest_tail))[order]
+        edges = np.sort([first, first + side * homology], axis=0)
+        starts = np.flatnonzero(end == 0)
+        # Both copies of a junction's direct repeat, and a margin.
+        self._repeats = np.where(
+            [junction.between_repeats for junction in junctions],
+            [
+                np.minimum.reduceat(edges[0], starts) - LIMITS.fragment_margin,
+                np.maximum.reduceat(edges[1], starts) + LIMITS.fragment_margin,
+            ],
+            -1,
+        )
         depth = np.full(len(junctions), np.inf)
         np.minimum.at(depth, self._breaks.junction, local_depth(evidence, genome, self._breaks.low))
         enough = max(LIMITS.enough_depth, 50 / max(settings.min_allele_fraction, 1e-4))
         self.share = enough / np.maximum(depth, enough)
 
-    def targets(self, junction: Junction) -> list[bytes]:
+    def targets(self) -> list[bytes]:
         genome, library = self._genome, self._evidence.library
-        flank = library.read_length + LIMITS.allele_margin
-        onward = flank + min(junction.homology, flank)
-        targets = [b""] * TARGETS
-        if not junction.uncertainty:
-            inserted, beyond = junction.inserted, genome.across(replace(junction, inserted=b""), onward)
-            if len(inserted) > 2 * flank:  # no read reaches its middle from a break
-                inserted = inserted[:flank] + b"N" * _PROBE_KMER + (inserted[-flank:] if beyond else b"")
-            targets[VARIANT] = genome.kept(junction.first, flank) + inserted + beyond
-            targets[FIRST_END] = genome.kept(junction.first, flank) + genome.lost(junction.first, onward)
-            # A few untemplated bases do not tell this junction from another at the same break: a read must pass them.
-            halves = inserted + beyond + b"N" + genome.kept(junction.first, flank) + inserted
-            targets[INSERTED] = halves if beyond and 0 < len(inserted) <= LIMITS.few_inserted else inserted
-            if junction.second is not None:
-                targets[SECOND_END] = genome.kept(junction.second, onward) + genome.lost(junction.second, flank)
-        for index, view in enumerate(junction.views() if library.paired else ()):
-            targets[PAST_FIRST + index] = genome.across(view, library.longest)[: library.longest]
+        flank, longest, targets = library.read_length + LIMITS.allele_margin, library.longest, []
+        for junction, views in zip(self._junctions, self._views, strict=True):
+            own, onward = [b""] * TARGETS, flank + min(junction.homology, flank)
+            if not junction.uncertainty:
+                inserted, before, beyond = junction.inserted, genome.kept(junction.first, flank), b""
+                if junction.second is not None:
+                    kept = genome.kept(junction.second, onward)
+                    own[SECOND_END], beyond = kept + genome.lost(junction.second, flank), reverse_complement(kept)
+                if len(inserted) > 2 * flank:  # no read reaches its middle from a break
+                    inserted = inserted[:flank] + b"N" * _PROBE_KMER + (inserted[-flank:] if beyond else b"")
+                own[VARIANT] = before + inserted + beyond
+                own[FIRST_END] = before + genome.lost(junction.first, onward)
+                # A few untemplated bases do not tell this junction from another at its break: a read must pass them.
+                are_few = beyond and 0 < len(inserted) <= LIMITS.few_inserted
+                own[INSERTED] = inserted + beyond + b"N" + before + inserted if are_few else inserted
+            for index, view in enumerate(views if library.paired else ()):
+                own[PAST_FIRST + index] = genome.across(view, longest)[:longest]
+            targets += own
         return targets
+
+    def probes(self) -> tuple[Ragged, Int64s]:
+        """The bases of all the k-mers that cross each junction, and whose they are."""
+        genome, probes, owners = self._genome, [], []
+        for index, views in enumerate(self._views):
+            for view in () if views[0].uncertainty else views:
+                middle = view.first.moved(view.homology // 2)
+                past = genome.across(view, view.homology // 2 + _PROBE_KMER)[view.homology // 2 :]
+                probes.append(genome.kept(middle, _PROBE_KMER - 2) + past[: _PROBE_KMER - 2])
+                owners.append(index)
+        return Ragged.of(probes), np.array(owners, np.int64)
 
     def from_file(self, path: Path, threads: int | None) -> tuple[Realignments, Ragged, Int64s, Int64s]:
         """The reads that were mapped to a break, and what the fragments over each tell."""
-        reference, spanning = self._genome.reference, np.zeros((len(self._junctions), 2), np.int64)
+        reference, spanning = self._genome.reference, np.zeros(2 * len(self._junctions), np.int64)
         realignments, sequences, sizes, count = [], [], [np.empty((2, 0), np.int64)], 0
 
         def select(records: Records, spans: Int64s) -> tuple[Realignments, Ragged, Int64s, Int64s]:
@@ -190,8 +218,8 @@ class _Collector:
             sequences.append(bases)
             sizes.append(over_repeats)
             count += bases.size
-            np.add.at(spanning, (self._breaks.junction[covered], self._breaks.end[covered]), 1)
-        return _joined(realignments), Ragged.joined(sequences), spanning, np.hstack(sizes)
+            np.add.at(spanning, 2 * self._breaks.junction[covered] + self._breaks.end[covered], 1)
+        return _joined(realignments), Ragged.joined(sequences), spanning.reshape(-1, 2), np.hstack(sizes)
 
     def _reads_at_breaks(self, records: Records, spans: Int64s) -> tuple[Realignments, Ragged]:
         breaks, counted = self._breaks, np.flatnonzero(is_counted(records))
@@ -229,18 +257,18 @@ class _Collector:
         over &= records.mapq[opens[rows]] >= self._settings.min_mapq  # within an array a read's place is a guess
         return at[covers], np.stack([junctions[over], sizes[over]])
 
-    def length_votes(self, junctions: Int64s, sizes: Int64s, threads: int | None) -> list[LengthVote]:
-        order, evidence = np.lexsort((sizes, junctions)), self._evidence
-        firsts = junctions[order].searchsorted(np.arange(len(self._junctions) + 1)).tolist()
+    def length_votes(self, junctions: Int64s, sizes: Int64s) -> list[LengthVote]:
+        votes, order = [LengthVote(0, 0, 0)] * len(self._junctions), np.lexsort((sizes, junctions))
+        if len(sizes):
+            model = LengthModel(self._evidence.fragment_counts[: self._evidence.library.longest])
+            indices, firsts = np.unique(junctions[order], return_index=True)
+            for index, own in zip(indices.tolist(), np.split(sizes[order], firsts[1:]), strict=True):
+                low, high = self._repeats[:, index].tolist()
+                votes[index] = model.vote(own, high - low, self._junctions[index].gap or 0)
+        return votes
 
-        def vote(index: int) -> LengthVote:
-            own, (low, high) = sizes[order[firsts[index] : firsts[index + 1]]], self._repeats[:, index].tolist()
-            usual, gap = evidence.fragment_counts[: evidence.library.longest], self._junctions[index].gap
-            return vote_by_length(own, high - low, gap or 0, usual) if len(own) else LengthVote(0, 0, 0)
-
-        return map_processes(vote, range(len(self._junctions)), threads)
-
-    def from_evidence(self, threads: int | None) -> tuple[Realignments, Realignments, Int64s]:
+    @timed("finding the reads that lie elsewhere")
+    def from_evidence(self, unmapped: Future[tuple[Int64s, Int64s]]) -> tuple[Realignments, Realignments, Int64s]:
         """Reads that may cross a break though they were mapped elsewhere or not at all, and the mates of anchors."""
         reads, breaks, library = self._evidence.abnormal, self._breaks, self._evidence.library
         by_name = ByName(reads)
@@ -262,27 +290,20 @@ class _Collector:
         parts = np.flatnonzero(reads.has(SUPPLEMENTARY))
         rows, at = breaks.touched(reads.start[parts] - LIMITS.allele_margin, reads.end[parts] + LIMITS.allele_margin)
         owner, wholes = by_name.find(reads.name[parts[rows]])
-        found = [(mates.read, mates.junction), (wholes, breaks.junction[at[owner]]), self._unmapped(threads)]
+        found = [(mates.read, mates.junction), (wholes, breaks.junction[at[owner]]), unmapped.result()]
         rows, junctions = unique_columns(np.concatenate([np.stack(pair) for pair in found], axis=1))
         tried = self._is_tried(reads.name[rows], junctions)
         return _realignments(reads, rows[tried], junctions[tried], np.full(tried.sum(), -1)), mates, opposite
 
-    def _unmapped(self, threads: int | None) -> tuple[Int64s, Int64s]:
+    def unmapped(self, probes: Ragged, owners: Int64s, threads: int | None) -> tuple[Int64s, Int64s]:
         """Pairs of an unmapped read and a junction, where the read holds a k-mer that crosses the junction."""
-        genome, probes, owners = self._genome, [], []
-        for index, junction in enumerate(self._junctions):
-            for view in () if junction.uncertainty else junction.views():
-                middle = view.first.moved(view.homology // 2)
-                past = genome.across(view, view.homology // 2 + _PROBE_KMER)[view.homology // 2 :]
-                probes.append(genome.kept(middle, _PROBE_KMER - 2) + past[: _PROBE_KMER - 2])
-                owners.append(index)
-        rows, queries = np.flatnonzero(self._evidence.abnormal.has(UNMAPPED)), Ragged.of(probes)
+        rows = np.flatnonzero(self._evidence.abnormal.has(UNMAPPED))
 
         def search(batch: slice) -> Int64s:
-            found = find_matches(queries, take_many(self._evidence.sequences, rows[batch]), _PROBE_KMER, 10_000)
-            return np.stack([rows[batch][found.target], np.array(owners, np.int64)[found.query]])
+            found = find_matches(probes, take_many(self._evidence.sequences, rows[batch]), _PROBE_KMER, 10_000)
+            return np.stack([rows[batch][found.target], owners[found.query]])
 
-        pairs = map_threads(search, slices_of(len(rows), _UNMAPPED_AT_ONCE), min(thread_count(threads), 4))
+        pairs = map_threads(search, slices_of(len(rows), _UNMAPPED_AT_ONCE), min(thread_count(threads), 8))
         reads, junctions = np.hstack([np.empty((2, 0), np.int64), *pairs])
         return reads, junctions
 

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from gpukit.align._inputs.sequences import Sequences
 from gpukit.align._pairwise.pairs import score_indexed
-from gpukit.device.clock import timed
 from gpukit.genome.ragged import Int64s, unique_columns
 from gpukit.sv.discovery.direct_repeats import LengthVote
 from gpukit.sv.discovery.refine import SCORING
@@ -55,7 +54,6 @@ class Supports:
     by_key: dict[str, Support]
 
 
-@timed("realignment")
 def count_support(alleles: Alleles, device: str, threads: int | None) -> Supports:
     crossing, mates, count = alleles.crossing, alleles.mates, len(alleles.keys)
     reads, targets = Sequences.from_ascii(*alleles.reads), Sequences.from_ascii(*alleles.targets.both_strands())
