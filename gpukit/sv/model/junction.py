@@ -266,7 +266,6 @@ class Genome:
 
 def shared_prefix(one: bytes, other: bytes) -> int:
     """N matches nothing."""
-    for index, (base, other_base) in enumerate(zip(one, other, strict=False)):
-        if base != other_base or base == UNKNOWN:
-            return index
-    return min(len(one), len(other))
+    size = min(len(one), len(other))
+    same = size - ((int.from_bytes(one[:size]) ^ int.from_bytes(other[:size])).bit_length() + 7) // 8
+    return same if (unknown := one.find(UNKNOWN, 0, same)) < 0 else unknown
