@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpukit import adp
 from gpukit._errors import InputError
 from gpukit.adp._language.inputs import as_bytes, check_letters
+from gpukit.adp._runtime.lengths import list_lengths
 from gpukit.rna._bases import RNA, as_rna
 from gpukit.rna._grammars.constraints import constraint_annotations, up_to
 from gpukit.rna._grammars.reactivities import DEIGAN, reactivity_annotations
@@ -119,8 +120,8 @@ def listed(sequences: Iterable[Sequence]) -> list[Any]:
 def checked(sequences: Iterable[Sequence], model: Model) -> list[Any]:
     sequences = listed(sequences)
     try:
-        longest = max(map(len, sequences), default=0)
-    except TypeError:
+        longest = list_lengths(sequences).max(initial=0)
+    except InputError:
         raise InputError("Each sequence must be a string.") from None
     if longest > MAX_LENGTH[model.name]:
         for number, sequence in enumerate(sequences, 1):

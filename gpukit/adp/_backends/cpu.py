@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from gpukit.adp._backends.llvm_jit import compile_native
 from gpukit.adp._codegen import cells
 from gpukit.adp._codegen.kernel import COUNT, Kernel
-from gpukit.adp._codegen.outside import OutsidePass
+from gpukit.adp._codegen.outside import OutsidePass, outside_areas
 from gpukit.adp._codegen.task import KernelSpec, Launch, Output, posterior_offsets, within_limit
 from gpukit.adp._codegen.traceback import STACK_BYTES, trace
 from gpukit.adp._ir import expr as ex
@@ -49,9 +49,10 @@ def generate(task: KernelSpec) -> CpuKernel:
     kernel.open(work, kernel.workspace)
     kernel.open(kept, kernel.kept)
     outside, used = task.outside and OutsidePass(kernel, task.outside, vectors=True), work.size
-    if outside:
-        kernel.open(outside.area, code.view("outside", kernel.workspace, used))
-        used += outside.area.size
+    if task.outside:
+        area = outside_areas(task.outside, task.numbers, vectors=True)[1]
+        kernel.open(area, code.view("outside", kernel.workspace, used))
+        used += area.size
     scratch = code.view("scratch", kernel.workspace, used, "i32")  # lists of cells, and later the stack
     with code.loop("job", 0, COUNT) as job, kernel.job_scope(job):
         sound = code.variable("sound", ex.TRUE)

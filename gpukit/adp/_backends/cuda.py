@@ -8,17 +8,18 @@ import functools
 from dataclasses import dataclass, field, replace
 
 from gpukit.adp._backends import print_c
-from gpukit.adp._backends.thread_group import BLOCK, BLOCKS, CAPACITIES, GRID_ROW, ROW, SHARED, THREAD, ThreadGroup
+from gpukit.adp._backends.outside_schedule import OutsideSchedule
+from gpukit.adp._backends.thread_group import BLOCK, BLOCKS, CAPACITIES, GRID_ROW, SHARED, THREAD, ThreadGroup
 from gpukit.adp._backends.warp_schedule import Schedule
 from gpukit.adp._backends.whole_card import partial_bytes, spread
-from gpukit.adp._codegen.cells import diagonal_cells
 from gpukit.adp._codegen.kernel import COUNT, Kernel
-from gpukit.adp._codegen.outside import OutsidePass
+from gpukit.adp._codegen.outside import OutsidePass, outside_areas
 from gpukit.adp._codegen.task import KernelSpec
 from gpukit.adp._codegen.traceback import STACK_BYTES, trace
 from gpukit.adp._ir import expr as ex
 from gpukit.adp._ir.statements import Array
 from gpukit.adp._language.inputs import PADDING
+from gpukit.adp._passes.number_types import Sum
 from gpukit.adp._passes.share_windows import TILE
 from gpukit.adp._passes.storage import Area, in_memory, in_shared
 from gpukit.device.cuda import HOPPER, Program, Target
@@ -27,6 +28,8 @@ TRACE_THREADS = 64
 _NEAR_BYTES = 4096  # of shared memory, for the small tables of the algebra
 _THREADS_WITH_REGISTERS = 1152  # on one multiprocessor, at 56 registers each
 _OUTSIDE_THREADS = 1024  # on one multiprocessor
+_OUTSIDE_CREWS = 5
+_WORTH_SHARING = 256  # bytes of rings for each start
 _DECLARE_SHARED = "  extern __shared__ i64 shared_words[];\n  u8* const shared = (u8*)shared_words;"
 
 
@@ -34,6 +37,7 @@ _DECLARE_SHARED = "  extern __shared__ i64 shared_words[];\n  u8* const shared =
 class CudaKernel:
     kernel: Kernel
     program: Program
+    threads: int  # of a block
     work: Area = field(default_factory=lambda: Area({}, ex.ZERO))
     shared_bytes: int = 0
 
@@ -47,9 +51,10 @@ def block_group(task: KernelSpec, longest: int, target: Target) -> ThreadGroup:
     if longest >= CAPACITIES[-1]:
         return ThreadGroup("block", 512)
     capacity = min(capacity for capacity in CAPACITIES if capacity > longest)
-    return ThreadGroup(
-        "block", capacity, capacity, target.shared_bytes, 1 if task.plan.windowed else 3 + (capacity > 160)
-    )
+    if task.plan.windowed:
+        return ThreadGroup("block", capacity, capacity, target.shared_bytes)
+    alone = capacity > (64 if isinstance(task.numbers[0], Sum) else 160)  # on its multiprocessor
+    return ThreadGroup("block", capacity, capacity, target.shared_bytes, 3 + alone, target.dpx)
 
 
 @functools.lru_cache(maxsize=256)
@@ -70,7 +75,9 @@ def listing(task: KernelSpec) -> str:
 @functools.lru_cache(maxsize=256)
 def generate(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
     kernel, kept, overruled = Kernel("fill", task.plan, task.numbers), kept_area(task), task.plan.choices
-    schedule, tables = Schedule(task.plan, thread_group), task.all_tables()
+    schedule, tables = Schedule(task.plan, task.numbers, thread_group), task.all_tables()
+    for name, back in schedule.paired_reads().items():
+        tables[name] = replace(tables[name][0], back=back), tables[name][1]
     for name in schedule.outliving():
         tables[name] = replace(tables[name][0], back=tables[name][0].back + 1), tables[name][1]
     in_registers = [
@@ -91,6 +98,9 @@ def generate(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
         shared = in_shared(
             allowed, thread_group.capacity, thread_group.shared_bytes - staged, triangles=not task.plan.windowed
         )
+    if not shared.regions.keys() >= schedule.paired_reads().keys():
+        return generate(task, replace(thread_group, dpx=False))
+    threads = thread_group.threads * thread_group.rows if thread_group.kind == "card" else schedule.threads
     rest = {key: table for key, table in tables.items() if key not in shared.regions and key not in kept.regions}
     work = in_memory(rest, vectors=False, capacity=thread_group.capacity)
     kernel.open(shared, SHARED)
@@ -107,29 +117,23 @@ def generate(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
         kernel.open(work, kernel.workspace, slot)
         if staged:
             kernel.constants.reserve(_NEAR_BYTES, SHARED, shared.size.data)
-            _copy(kernel, thread_group, kernel.blob, kernel.code.view("near", SHARED, shared.size), _NEAR_BYTES)
+            _copy(kernel, threads, kernel.blob, kernel.code.view("near", SHARED, shared.size), _NEAR_BYTES)
         with kernel.code.loop("job", slot, COUNT, slots) as job, kernel.job_scope(job):
             kernel.open(kept, kernel.kept, job)
             if staged:
                 copy = kernel.code.view("padded", SHARED, shared.size + _NEAR_BYTES)
-                _copy(
-                    kernel,
-                    thread_group,
-                    kernel.code.view("source", kernel.letters[0], -PADDING),
-                    copy,
-                    kernel.lengths[0] + 2 * PADDING,
-                )
+                source = kernel.code.view("source", kernel.letters[0], -PADDING)
+                _copy(kernel, threads, source, copy, kernel.lengths[0] + 2 * PADDING)
                 kernel.letters = [kernel.code.view("letters", copy, PADDING)]
             schedule.fill(kernel, shared, in_registers)
         shared_bytes = shared.size.data + staged
-    threads = thread_group.threads * thread_group.rows
     # As many blocks as shared memory admits should also find registers.
     blocks = (
         min(thread_group.shared_bytes // (shared_bytes + 1024), _THREADS_WITH_REGISTERS // threads)
         if thread_group.capacity
         else 1
     )
-    return CudaKernel(kernel, _program(kernel, threads, max(blocks, 1)), work, shared_bytes)
+    return CudaKernel(kernel, _program(kernel, threads, max(blocks, 1)), threads, work, shared_bytes)
 
 
 @functools.lru_cache(maxsize=256)
@@ -142,36 +146,50 @@ def generate_trace(task: KernelSpec) -> CudaKernel:
         kernel.open(kept_area(task), kernel.kept, job)
         with kernel.job_scope(job):
             trace(kernel, task.written, code.view("stack", kernel.workspace, job * STACK_BYTES, "i32"))
-    return CudaKernel(kernel, _program(kernel, TRACE_THREADS), Area({}, STACK_BYTES))
+    return CudaKernel(kernel, _program(kernel, TRACE_THREADS), TRACE_THREADS, Area({}, STACK_BYTES))
 
 
-def outside_group(task: KernelSpec, longest: int) -> ThreadGroup:
+def outside_group(task: KernelSpec, longest: int, target: Target) -> ThreadGroup:
+    """Crews, if all the rings fit in shared memory; else small blocks, of which many hide the loads."""
+    assert task.outside
     if task.plan.is_serial():
         return ThreadGroup("thread", 128)
-    return ThreadGroup("block", 128 if longest < CAPACITIES[-1] else 512)
+    if longest >= CAPACITIES[-1]:
+        return ThreadGroup("block", 512)
+    capacity = min(capacity for capacity in CAPACITIES if capacity > longest)
+    crews = min(_OUTSIDE_CREWS, _OUTSIDE_THREADS // capacity)
+    divided = ThreadGroup("block", capacity, capacity, target.shared_bytes, crews)
+    if task.plan.rules.tracks == 1 and (schedule := OutsideSchedule(task.outside, divided)).ahead:
+        rings = outside_areas(schedule.outside, task.numbers, vectors=False, capacity=capacity)[0]
+        # Without a stencil the rings are few, and do not repay the room that crews take from other inputs.
+        if _WORTH_SHARING * capacity <= rings.size.data <= target.shared_bytes:
+            return divided
+    return ThreadGroup("block", 128)
 
 
 @functools.lru_cache(maxsize=256)
 def generate_outside(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
     """The outside pass, from the tables that the fill has kept. A block or a single thread takes each input."""
     assert task.outside
-    kernel, threads = Kernel("outside_pass", task.plan, task.numbers), thread_group.threads
-    outside, alone = OutsidePass(kernel, task.outside, vectors=False), thread_group.kind == "thread"
+    kernel, alone = Kernel("outside_pass", task.plan, task.numbers), thread_group.kind == "thread"
+    schedule = OutsideSchedule(task.outside, thread_group)
+    outside, threads = OutsidePass(kernel, schedule.outside, vectors=False), schedule.threads
     slot, slots = (BLOCK * threads + THREAD, BLOCKS * threads) if alone else (BLOCK, BLOCKS)
-    share = (ex.ZERO, ex.ONE) if alone else (THREAD, ex.const(threads))
-    kernel.open(outside.area, kernel.workspace, slot)
+    rings, work = outside_areas(schedule.outside, task.numbers, vectors=False, capacity=thread_group.capacity)
+    kernel.open(rings, SHARED)
+    kernel.open(work, kernel.workspace, slot)
     with kernel.code.loop("job", slot, COUNT, slots) as job, kernel.job_scope(job):
         kernel.open(kept_area(task), kernel.kept, job)
-        with outside.diagonals(*share) as diagonal, diagonal_cells(kernel, diagonal, *share) as cell:
-            outside.fill_cell(task.outside.tables, cell)
+        schedule.fill(outside)
     # Left to itself, the compiler spends so many registers that too few threads are there to hide the loads.
-    return CudaKernel(kernel, _program(kernel, threads, _OUTSIDE_THREADS // threads), outside.area)
+    blocks = _OUTSIDE_THREADS // threads
+    if rings.regions:
+        blocks = max(min(blocks, thread_group.shared_bytes // (rings.size.data + 1024)), 1)
+    return CudaKernel(kernel, _program(kernel, threads, blocks), threads, work, rings.size.data)
 
 
-def _copy(kernel: Kernel, thread_group: ThreadGroup, source: Array, target: Array, count: ex.Operand) -> None:
-    with kernel.code.loop(
-        "byte", ROW * thread_group.threads + THREAD, count, thread_group.threads * thread_group.rows
-    ) as at:
+def _copy(kernel: Kernel, threads: int, source: Array, target: Array, count: ex.Operand) -> None:
+    with kernel.code.loop("byte", THREAD, count, threads) as at:
         kernel.code.store(target, at, source.load(at))
     kernel.code.barrier()
 

@@ -19,7 +19,11 @@ _lock = threading.Lock()
 
 def compile_native(code: Code) -> Callable[..., None]:
     """The kernel as a function of addresses and integers, which releases the GIL."""
-    text = print_llvm.module(code)
+    types = [ctypes.c_void_p if isinstance(item, Array) else ctypes.c_int64 for item in code.parameters]
+    return compile_text(print_llvm.module(code), code.name, ctypes.CFUNCTYPE(None, *types))
+
+
+def compile_text(text: str, name: str, prototype: Any) -> Callable[..., None]:
     with _lock:
         llvm.initialize_native_target()
         llvm.initialize_native_asmprinter()
@@ -42,8 +46,7 @@ def compile_native(code: Code) -> Callable[..., None]:
         engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
         engine.add_object_file(llvm.ObjectFileRef.from_data(compiled))
         engine.finalize_object()
-        types = [ctypes.c_void_p if isinstance(item, Array) else ctypes.c_int64 for item in code.parameters]
-        function: Any = ctypes.CFUNCTYPE(None, *types)(engine.get_function_address(code.name))
+        function = prototype(engine.get_function_address(name))
     function.engine = engine  # it owns the machine code
     return function  # type: ignore[no-any-return]
 

@@ -1,16 +1,24 @@
 """The GPU threads that fill one input."""
 
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
+from gpukit.adp._check.rules import Production
 from gpukit.adp._codegen import cells
 from gpukit.adp._codegen.kernel import Kernel
 from gpukit.adp._codegen.lower import Bindings
 from gpukit.adp._ir import expr as ex
-from gpukit.adp._ir.statements import Array
+from gpukit.adp._ir.expr import Expr
+from gpukit.adp._ir.statements import Array, Code, operation
 from gpukit.adp._passes.table_design import Group
+
+Item = TypeVar("Item")
 
 WARP = 32
 CAPACITIES = (64, 128, 160, 192, 224, 256)  # a kernel is specialised for the inputs below each length
+_TYPICAL_SWEEP = 60  # candidates
 SHARED = Array("shared", "u8")
 THREAD, ROW = ex.var("i32(threadIdx.x)", 0, 1023), ex.var("i32(threadIdx.y)", 0, 31)
 BLOCK, BLOCKS = ex.var("i32(blockIdx.x)", 0, 1 << 20), ex.var("i32(gridDim.x)", 1, 1 << 20)
@@ -20,10 +28,38 @@ GRID_ROW = ex.var("i32(blockIdx.y)", 0, 65535)
 @dataclass(frozen=True)
 class ThreadGroup:
     kind: str  # thread, block or card
-    threads: int  # of a block, along x
+    threads: int  # that share a diagonal
     capacity: int | None = None  # the inputs are shorter than this
     shared_bytes: int = 0  # that the tables may take
-    rows: int = 1  # threads along y: in a block they divide the rules, on the card each rule's loop
+    rows: int = 1  # of so many threads: in a block they divide the rules, on the card each rule's loop
+    dpx: bool = False
+
+
+class Crews:
+    """Deals out a block's warps. Each crew runs a loop of its own, and so keeps only its own values in registers."""
+
+    def __init__(self, code: Code) -> None:
+        self._code, self._taken = code, 0
+        self._warp = code.let("warp", operation("warp_index", low=0, high=WARP - 1))
+
+    @contextlib.contextmanager
+    def take(self, threads: int) -> Iterator[Expr]:
+        """The code of the next threads, with each one's rank among them. All crews must have as many meetings."""
+        first, self._taken = self._taken, self._taken + threads
+        with self._code.when(ex.within(first // WARP, self._warp, self._taken // WARP - 1)):
+            yield self._code.let("rank", operation("add", THREAD, -first, low=0, high=threads - 1))
+
+
+def balanced(items: Sequence[Item], cost: Callable[[Item], float], crews: int) -> list[list[Item]]:
+    """Shares of about equal cost, none of them empty."""
+    shares: list[list[Item]] = [[] for _ in range(min(crews, len(items)))]
+    for item in sorted(items, key=cost, reverse=True):
+        min(shares, key=lambda share: sum(map(cost, share))).append(item)
+    return shares
+
+
+def loop_cost(production: Production) -> int:
+    return production.stencil.back.values.size if production.stencil else _TYPICAL_SWEEP * production.loops()
 
 
 def fill_cell(

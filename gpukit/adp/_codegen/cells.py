@@ -17,7 +17,7 @@ from gpukit.adp._passes.number_types import Integer, Linear, Number, choose
 from gpukit.adp._passes.storage import SIZES
 from gpukit.adp._passes.table_design import Design, Group
 
-_TERMS_PER_TEST = 32  # of an unrolled stencil, between two looks at the cell's size
+TERMS_PER_TEST = 32  # of an unrolled stencil, between two looks at the cell's size
 
 
 @dataclass(frozen=True)
@@ -233,7 +233,7 @@ def _unrolled(kernel: Kernel, table: str, stencil: Stencil, cell: Bindings, best
     runs: list[list[tuple[int, int, float]]] = []
     ends = (number.low, number.none) if isinstance(number, Integer) else (0, number.high)
     for row in stencil.rows():
-        if not (blank and runs and len(runs[-1]) < _TERMS_PER_TEST):
+        if not (blank and runs and len(runs[-1]) < TERMS_PER_TEST):
             runs.append([])
         runs[-1] += row
     for run in runs:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpukit.adp._check.rules import Part, Stencil
@@ -16,25 +16,36 @@ from gpukit.adp._ir.expr import Expr
 from gpukit.adp._ir.statements import operation, stride
 from gpukit.adp._language.subwords import MAX_LENGTH
 from gpukit.adp._language.values import lookup
-from gpukit.adp._passes.number_types import Linear, Sum
+from gpukit.adp._passes.number_types import Linear, Numbers, Sum
 from gpukit.adp._passes.outside import Outside, OutsideTable, Use, outside_key
 from gpukit.adp._passes.storage import Area, Key, Place, in_memory
 from gpukit.adp._passes.table_design import Design
 
 
-def _margins(outside: Outside) -> dict[Key, int]:
+def _margins(outside: Outside, numbers: Numbers) -> dict[Key, int]:
     """For each ring that a stencil can be unrolled over: how far before a row's start it reads."""
+    if not isinstance(numbers[0], Linear):
+        return {}
     rings = {
         table.name
         for table in outside.tables
         if table.design.is_ring and table.design.anchors == ((False, False),) and not table.placed
     }
     margins: dict[Key, int] = {}
-    for use in (use for table in outside.tables for use in table.uniform + table.others if use.parent in rings):
+    for use in (use for table in outside.tables for use in table.gathered if use.parent in rings):
         if stencil := use.production.stencil:
             key = outside_key(use.parent)
             margins[key] = max(margins.get(key, 0), int(stencil.left.values.max()))
     return margins
+
+
+def outside_areas(outside: Outside, numbers: Numbers, vectors: bool, capacity: int | None = None) -> tuple[Area, Area]:
+    """The rings that get a fixed size from `capacity`, which are none without it; and all other tables."""
+    margins = _margins(outside, numbers)
+    tables: dict[Key, tuple[Design, Numbers]] = {table.key: (table.design, numbers) for table in outside.tables}
+    rings = {key: table for key, table in tables.items() if capacity and table[0].is_ring}
+    rest = {key: table for key, table in tables.items() if key not in rings}
+    return in_memory(rings, vectors, capacity, margins), in_memory(rest, vectors, margins=margins)
 
 
 class OutsidePass:
@@ -44,27 +55,35 @@ class OutsidePass:
         (number,) = kernel.numbers
         assert isinstance(number, Sum)
         self.kernel, self.code, self.outside, self.number = kernel, kernel.code, outside, number
-        self._margins = _margins(outside) if isinstance(number, Linear) else {}
-        self.area: Area = in_memory(
-            {table.key: (table.design, kernel.numbers) for table in outside.tables}, vectors, margins=self._margins
-        )
+        self._margins, self._vectors = _margins(outside, kernel.numbers), vectors
         self._starts, self._posteriors = self.code.array("firsts", "i64", True), self.code.array("posteriors", "f64")
 
-    @contextlib.contextmanager
-    def diagonals(self, rank: Expr = ex.ZERO, ranks: Expr = ex.ONE) -> Iterator[Expr]:
-        """Emit the loop over a job's diagonals, from the longest down. `ranks` threads of a block go through it."""
-        kernel, code, last = self.kernel, self.code, self.code.let("last", cells.last_diagonal(self.kernel))
+    def begin(self, rank: Expr, ranks: Expr) -> None:
+        """What a job needs before its first diagonal. The rings are cleared by `ranks` threads."""
+        kernel, code = self.kernel, self.code
         self._seed = code.let("seed", self.number.inverse(kernel.scores[0].load(kernel.job, -ex.INF, ex.INF)))
         self._offsets, offset = {}, code.let("first", self._starts.load(kernel.job, 0, 2**40))
         for name in self.outside.wanted:
             self._offsets[name] = offset
             extents = self.outside.extents(name, kernel.lengths)
             offset = code.let("first", offset + functools.reduce(stride, extents, ex.ONE))
-        barrier = code.barrier if ranks is not ex.ONE else lambda: None
         for key, margin in self._margins.items():
             region, (array,) = kernel.stored[key][0].region, kernel.stored[key][0].arrays
             with code.loop("entry", rank - margin, stride(region.rows(), region.pitch) - margin, ranks) as entry:
                 code.store(array, entry, self.number.none)
+
+    @contextlib.contextmanager
+    def descending(self) -> Iterator[Expr]:
+        last = self.code.let("last", cells.last_diagonal(self.kernel))
+        with self.code.loop("step", 0, last + 1) as step:
+            yield self.code.let("d", operation("add", last, -step, low=0, high=last.high))
+
+    @contextlib.contextmanager
+    def diagonals(self, rank: Expr = ex.ZERO, ranks: Expr = ex.ONE) -> Iterator[Expr]:
+        """Emit the loop over a job's diagonals, from the longest down. `ranks` threads of a block go through it."""
+        kernel, code, last = self.kernel, self.code, cells.last_diagonal(self.kernel)
+        self.begin(rank, ranks)
+        barrier = code.barrier if ranks is not ex.ONE else lambda: None
         receivers = [table for table in self.outside.tables if table.placed]
         if receivers:
             with code.loop("d", 0, last + 1) as diagonal, cells.diagonal_cells(kernel, diagonal, rank, ranks) as cell:
@@ -72,8 +91,7 @@ class OutsidePass:
                     with code.when(cells.is_needed(kernel, table.design, cell)):
                         kernel.write(table.key, kernel.place(cell), [ex.const(self.number.none)])
         barrier()
-        with code.loop("step", 0, last + 1) as step:
-            diagonal = code.let("d", operation("add", last, -step, low=0, high=last.high))
+        with self.descending() as diagonal:
             yield diagonal
             barrier()
             if receivers:
@@ -82,15 +100,23 @@ class OutsidePass:
                         self._hand_down(table, cell)
                 barrier()
 
-    def fill_cell(self, tables: Sequence[OutsideTable], cell: Bindings) -> None:
+    def fill_cell(self, tables: Sequence[OutsideTable], cell: Bindings, added: Mapping[str, int] | None = None) -> None:
+        """`added` has the tables that hold their first uses already, and how many."""
         for table in tables:
+            done = (added or {}).get(table.name, 0)
             with self.code.when(cells.is_needed(self.kernel, table.design, cell)), self.code.apart():
                 own = cells.narrowed_cell(self.kernel, cell, table.design.sizes)
                 place, guard = self.kernel.place(own), self.kernel.lower(table.guard, own)
                 if guard is not ex.TRUE:
                     self.kernel.write(table.key, place, [ex.const(self.number.none)])
                 with self.code.when(guard):
-                    self.finish(table, place, table.uniform + table.others, resume=bool(table.placed))
+                    self.finish(table, place, table.gathered[done:], resume=bool(table.placed or done))
+
+    def start_cell(self, table: OutsideTable, cell: Bindings, uses: int) -> None:
+        """Only the first uses, of a table without a guard."""
+        with self.code.when(cells.is_needed(self.kernel, table.design, cell)):
+            place = self.kernel.place(cells.narrowed_cell(self.kernel, cell, table.design.sizes))
+            self.kernel.write(table.key, place, [self._gather(table.gathered[:uses], place, self.blank(1), 1)])
 
     def fill_vector(self, table: OutsideTable, place: Place, lanes: int) -> None:
         """Only the uniform uses."""
@@ -147,15 +173,25 @@ class OutsidePass:
         """A stencil as straight code. Parents beyond an end of the input need no test, since they read as zeros."""
         code, number, stored = self.code, self.number, self.kernel.stored[outside_key(use.parent)][0]
         ((start, size),), (length,), ((low, high),) = place, self.kernel.lengths, stored.region.design.sizes
+        # On a GPU each test stalls the loads after it. Rows longer than the input are zeros too, and can share one.
+        runs: list[list[list[tuple[int, int, float]]]] = []
+        for row in stencil.rows():
+            sharing = not self._vectors and high > MAX_LENGTH and runs and size.low + runs[-1][0][0][0] >= low
+            if not (sharing and sum(map(len, runs[-1])) < cells.TERMS_PER_TEST):
+                runs.append([])
+            runs[-1].append(row)
         with code.when(cells.sized(size, *stencil.sizes)):
-            for row in stencil.rows():
-                longer = size + row[0][0]
-                with code.when(ex.every([cells.sized(longer, low, high), ex.compare("le", longer, length)])):
-                    parents = code.view("parents", stored.arrays[0], stored.region.index([(start, longer)]))
-                    terms = (
-                        number.times(parents.load(-left, lanes=lanes), ex.const(weight)) for _, left, weight in row
-                    )
-                    code.assign(total, functools.reduce(number.plus, terms, total))
+            for run in runs:
+                shortest = size + run[0][0][0]
+                with code.when(ex.every([cells.sized(shortest, low, high), ex.compare("le", shortest, length)])):
+                    for row in run:
+                        parents = code.view(
+                            "parents", stored.arrays[0], stored.region.index([(start, size + row[0][0])])
+                        )
+                        terms = (
+                            number.times(parents.load(-left, lanes=lanes), ex.const(weight)) for _, left, weight in row
+                        )
+                        code.assign(total, functools.reduce(number.plus, terms, total))
 
     def _term(self, use: Use, parent: Bindings, weight: Expr, lanes: int) -> Expr:
         kernel = self.kernel
@@ -183,7 +219,7 @@ class OutsidePass:
                     else:
                         more = scopes.enter_context(code.loop(str(part.name), 0, ex.least(more, most) + 1))
                     sizes[str(part.name)], taken = more + part.low, taken + more
-                if not variable:
+                if not variable and (parts or is_filled or lanes > 1):  # a cell that exists has room for no parts
                     scopes.enter_context(code.when(ex.compare("eq" if is_filled else "le", taken, room)))
                 return taken
 

@@ -27,7 +27,7 @@ class Array:
 
 @dataclass
 class Statement:
-    """`op` is one of: comment, view, let, variable, assign, store, if, for, while, apart, barrier."""
+    """`op` is one of: comment, view, let, variable, assign, store, if, for, while, apart, barrier, meeting."""
 
     op: str
     target: Expr | Array | str | None = None
@@ -76,6 +76,10 @@ class Code:
 
     def barrier(self) -> None:
         self._emit(Statement("barrier"))
+
+    def meeting(self) -> None:
+        """A barrier that the warps of a block may reach in different places of the code."""
+        self._emit(Statement("meeting"))
 
     def let(self, name: str, value: Operand) -> Expr:
         return self._name(name, self._bind(value))

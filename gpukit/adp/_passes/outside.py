@@ -48,6 +48,11 @@ class OutsideTable:
     def key(self) -> str:
         return outside_key(self.name)
 
+    @property
+    def gathered(self) -> tuple[Use, ...]:
+        """In the order in which they are added."""
+        return self.uniform + self.others
+
 
 @dataclass(frozen=True, eq=False)
 class Outside:

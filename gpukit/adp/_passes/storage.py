@@ -49,7 +49,10 @@ class Region:
             if not any(anchors):
                 column, extent = column + stride(start, extent), stride(extent, longest + 1)
         if self.folded:
-            return stride(self.folded - 1 - size, self.pitch) + size + 1 + column
+            # A product for each term, which the compiler turns into constant offsets as it unrolls a loop.
+            (constant, terms), step = ex.terms(size), int(self.pitch.data) - 1
+            steps = ex.linear((operation("mul", term, step, low=0, high=2**20), scale) for term, scale in terms)
+            return (self.folded - 1) * self.pitch + 1 + column - steps - constant * step
         if not self.depth:
             return stride(size - self.design.low, self.pitch) + column
         if diagonal is None or (back := diagonal - size).op != "const" or self.depth & (self.depth - 1) == 0:

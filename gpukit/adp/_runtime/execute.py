@@ -33,6 +33,7 @@ _NARROW_BAND = 400  # 16 bits are tried first up to this size; scores of longer 
 _CLASSES = np.array([*(size - 1 for size in CAPACITIES), _NARROW_BAND, *(1 << power for power in range(10, 26))])
 _THREADS_PER_CORE = 50  # of a GPU, at equal speed; a rough guess
 _CANDIDATES_PER_SECOND = 6e8  # of one core, by the measure of `Plan.work`
+_SAMPLE = 20_000  # inputs that stand for all when the device is chosen
 _CHUNK_SECONDS = 0.02
 _CHUNK_LETTERS = 1 << 21
 _CHUNK_ENTRIES = 30_000_000  # of posteriors or annotations; pinned memory is rounded up to a power of two
@@ -70,20 +71,29 @@ class Chunk(NamedTuple):
 def execute(request: Request, device: str, threads: int | None) -> Iterator[Chunk]:
     lengths, band = request.lengths, request.sizes[1]
     _check_size(request)
-    longest = lengths.max(axis=1)
-    known = [1 << power for power in range(int(longest.max(initial=1)).bit_length() + 1)]
+    most = int(lengths.max(initial=0))
+    known = [1 << power for power in range(max(most, 1).bit_length() + 1)]
     work = [_work(request.plan, min(size, band)) * max(2 * size / band - 1, 1) + 50 * size for size in known]
-    seconds = np.interp(longest, known, work) * (3 if request.outside else 1) / _CANDIDATES_PER_SECOND
-    gain = max(seconds.sum() / thread_count(threads), seconds.max(initial=0))
+
+    def seconds(longest: Any) -> Any:
+        return np.interp(longest, known, work) * (3 if request.outside else 1) / _CANDIDATES_PER_SECOND
+
+    step, slowest = len(lengths) // _SAMPLE + 1, seconds(most) if len(lengths) else 0
+    gain = max(step * seconds(lengths[::step].max(axis=1)).sum() / thread_count(threads), slowest)
     if request.plan.is_serial():
-        gain -= _THREADS_PER_CORE * seconds.max(initial=0)
+        gain -= _THREADS_PER_CORE * slowest
     on_gpu = use_gpu(device, f"Grammar {request.plan.rules.name}", gain)
-    load = (lengths.sum(axis=1) + 1) / _CHUNK_LETTERS + (0 if on_gpu else seconds / _CHUNK_SECONDS)
+    load: Any = functools.reduce(np.add, lengths.T, 1.0)
+    load /= _CHUNK_LETTERS
+    if not on_gpu:
+        load += seconds(lengths.max(axis=1)) / _CHUNK_SECONDS
     if request.outside:
         load += request.outside.entries(lengths) / _CHUNK_ENTRIES
     for column in request.plan.rules.annotations:
         load += column.of_pieces * (lengths[:, column.track] + 1.0) ** 2 / _CHUNK_ENTRIES
-    bounds = [*np.flatnonzero(np.diff((np.cumsum(load) - load).astype(np.int64), prepend=-1)).tolist(), len(load)]
+    np.cumsum(np.minimum(load, 1, out=load), out=load)
+    cuts = np.searchsorted(load, np.arange(1, load[-1:].sum())) + 1
+    bounds = sorted({0, *cuts.tolist(), len(load)})
     prepared = (_Work(request, *span) for span in itertools.pairwise(bounds))
     if not on_gpu:
         return map_threads(lambda item: item.start(_on_cpu).wait().chunk(), prepared, threads)
@@ -111,7 +121,7 @@ def _on_cards(prepared: Iterator["_Work"], threads: int | None) -> Iterator[Chun
 def _check_size(request: Request) -> None:
     if not request.lengths.size:
         return
-    worst = int((request.lengths + 1).prod(axis=1).argmax())
+    worst = int((request.lengths if request.plan.rules.tracks == 1 else (request.lengths + 1).prod(axis=1)).argmax())
     lengths = [*request.lengths[worst].tolist(), 0][:2]
     band = min(sum(lengths), request.sizes[1])
     launch = Launch(np.empty(0, np.uint8), np.empty(0, np.int32), lengths[0], lengths[1], band)
@@ -212,13 +222,20 @@ class _Work:
         if not (outside := self.request.outside):
             return []
         found: list[Posteriors] = [{} for _ in self.jobs]
-        shapes = functools.cache(lambda *lengths: {name: outside.extents(name, lengths) for name in outside.wanted})
+        layouts = functools.cache(functools.partial(_layout, outside))
         for rows, _, _, output in self.finished:
             assert output.posteriors is not None
-            at = 0
-            for row, lengths in zip(rows.tolist(), self.request.lengths[self.first + rows].tolist(), strict=True):
-                for name, shape in shapes(*lengths).items():
-                    found[row][name] = output.posteriors[at : (at := at + math.prod(shape))].reshape(shape)
+            # Neighbours of equal lengths are cut apart by NumPy: a GPU makes them faster than Python can slice them.
+            lengths, at = self.request.lengths[self.first + rows], 0
+            bounds = [*np.flatnonzero(np.diff(lengths, axis=0, prepend=-1).any(axis=1)).tolist(), len(rows)]
+            own, keys = [found[row] for row in rows.tolist()], lengths[bounds[:-1]].tolist()
+            for (first, stop), key in zip(itertools.pairwise(bounds), keys, strict=True):
+                count, (size, parts) = stop - first, layouts(*key)
+                block = output.posteriors[at : (at := at + count * size)].reshape(count, size)
+                for name, columns, shape in parts:
+                    arrays = block[:, columns].reshape(count, *shape)
+                    for number in range(count):
+                        own[first + number][name] = arrays[number, ...]
         return found
 
     def _scores(self) -> list[NDArray[Any]]:
@@ -260,6 +277,15 @@ class _Work:
             counts += (remainders - counts) * pow(product, -1, prime) % prime * product
             product *= prime
         return counts
+
+
+def _layout(outside: Outside, *lengths: int) -> tuple[int, list[tuple[str, slice, list[int]]]]:
+    """The entries of one job's posteriors, and each rule's place and shape among them."""
+    size, parts = 0, []
+    for name in outside.wanted:
+        shape = outside.extents(name, lengths)
+        parts.append((name, slice(size, size := size + math.prod(shape)), shape))
+    return size, parts
 
 
 def _primes() -> Iterator[int]:

@@ -94,7 +94,7 @@ class _Run:
         per_block = thread_group.threads if thread_group.kind == "thread" else 1
         blocks = -(-at_once // per_block)
         if thread_group.kind != "card" and work_bytes:
-            resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // (thread_group.threads * thread_group.rows))
+            resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // fill.threads)
             blocks = min(blocks, resident, max(budget // (work_bytes * per_block), 1))
         stacks = at_once * launch.value(cuda.generate_trace(task).work.size) if task.traces else 0
         self.workspace = cupy.empty(max(min(blocks * per_block, at_once) * work_bytes, stacks, 8), np.uint8)
@@ -108,12 +108,8 @@ class _Run:
             if thread_group.kind == "card":
                 self._spread(fill, thread_group, rows)
             else:
-                self._function(fill)(
-                    (blocks,),
-                    (thread_group.threads, thread_group.rows),
-                    self._arguments(fill, rows),
-                    shared_mem=fill.shared_bytes,
-                )
+                arguments = self._arguments(fill, rows)
+                self._function(fill)((blocks,), (fill.threads,), arguments, shared_mem=fill.shared_bytes)
             if task.traces:
                 trace = cuda.generate_trace(task)
                 grid = -(-(rows.stop - first) // TRACE_THREADS)
@@ -129,16 +125,16 @@ class _Run:
             self.kept = self.kept[:0].copy()
 
     def _outside(self, rows: slice, budget: int) -> None:
-        thread_group = cuda.outside_group(self.task, self.launch.longest)
+        thread_group = cuda.outside_group(self.task, self.launch.longest, current_target())
         built, count = cuda.generate_outside(self.task, thread_group), rows.stop - rows.start
         work_bytes = max(self.launch.value(built.work.size), 8)
         per_block = thread_group.threads if thread_group.kind == "thread" else 1
-        resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // thread_group.threads)
+        resident = multiprocessor_count() * (_THREADS_PER_PROCESSOR // built.threads)
         blocks = min(-(-count // per_block), resident, max(budget // (work_bytes * per_block), 1))
         if (needed := min(blocks * per_block, count) * work_bytes) > self.workspace.size:
             self.workspace = cupy.empty(needed, np.uint8)
         arguments = *self._arguments(built, rows), self.offsets[rows], self.posteriors
-        self._function(built)((blocks,), (thread_group.threads,), arguments)
+        self._function(built)((blocks,), (built.threads,), arguments, shared_mem=built.shared_bytes)
 
     def _spread(self, fill: CudaKernel, thread_group: ThreadGroup, rows: slice) -> None:
         function, arguments, launch = self._function(fill), self._arguments(fill, rows), self.launch
