@@ -24,10 +24,13 @@ from gpukit.align._inputs.simd import (
     subtract_to_zero,
 )
 from gpukit.device.jit import jit
+from gpukit.formats.files.raw_memory import collect, prefetch
 
 Addresses = NDArray[np.int64]
 
 _UPPER_A, _LOWER_A, _STAR = b"Aa*"
+_AT_ONCE = 256  # sequences, which are translated while they are in the cache
+_AHEAD = 24  # strings; waiting for each one's header would hold the GIL several times as long
 
 _take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
 _release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
@@ -35,7 +38,6 @@ _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
 _item_of = types.ExternalFunction("PyList_GetItem", types.intp(types.intp, types.intp))
 _utf8_of = types.ExternalFunction("PyUnicode_AsUTF8AndSize", types.intp(types.intp, types.intp))
 _bytes_of = types.ExternalFunction("PyBytes_AsStringAndSize", types.intc(types.intp, types.intp, types.intp))
-_copy = types.ExternalFunction("memcpy", types.intp(types.intp, types.intp, types.intp))
 
 
 def locate(items: list[Any]) -> tuple[Addresses, NDArray[np.int64]] | None:
@@ -48,15 +50,24 @@ def locate(items: list[Any]) -> tuple[Addresses, NDArray[np.int64]] | None:
 def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
     """The stretches from `starts` on, laid end to end at `offsets`."""
     gathered = np.empty(offsets[-1], np.uint8)
-    _copy_all(codes.ctypes.data + starts, offsets, gathered)
+    collect(codes.ctypes.data + starts, offsets, gathered.ctypes.data + int(offsets[0]))
     return gathered
 
 
 @jit
 def encode(addresses: Addresses, offsets: NDArray[np.int64], codes: NDArray[np.uint8]) -> int:
     """Fill `codes` at `offsets`, and return the highest code."""
-    _copy_all(addresses, offsets, codes)
-    own, highest = codes[offsets[0] : offsets[-1]], np.zeros(BYTE_LANES, np.uint8)
+    highest = 0
+    for first in range(0, len(addresses), _AT_ONCE):
+        bounds = offsets[first : first + _AT_ONCE + 1]
+        collect(addresses[first : first + _AT_ONCE], bounds, np.int64(codes.ctypes.data) + bounds[0])
+        highest = max(highest, _translate(codes[bounds[0] : bounds[-1]]))
+    return highest
+
+
+@jit
+def _translate(own: NDArray[np.uint8]) -> int:
+    highest = np.zeros(BYTE_LANES, np.uint8)
     upper_a, lower_a, star = broadcast(np.uint8(_UPPER_A)), broadcast(np.uint8(_LOWER_A)), broadcast(np.uint8(_STAR))
     table, last, whole = load(TO_CODE, _UPPER_A), broadcast(np.uint8(BYTE_LANES - 1)), len(own) - len(own) % BYTE_LANES
     for at in range(0, whole, BYTE_LANES):
@@ -75,16 +86,15 @@ def encode(addresses: Addresses, offsets: NDArray[np.int64], codes: NDArray[np.u
 
 
 @jit
-def _copy_all(addresses: Addresses, offsets: NDArray[np.int64], letters: NDArray[np.uint8]) -> None:
-    for at in range(len(addresses)):
-        _copy(np.int64(letters.ctypes.data) + offsets[at], addresses[at], offsets[at + 1] - offsets[at])
-
-
-@jit
 def _locate(items: int, text: bool, addresses: Addresses, sizes: NDArray[np.int64]) -> bool:
     state, found = _take_gil(), True
     for at in range(len(addresses)):
-        item, size = _item_of(items, at), np.int64(sizes.ctypes.data) + 8 * at
+        addresses[at] = _item_of(items, at)
+    for at in range(len(addresses)):
+        coming = addresses[min(at + _AHEAD, len(addresses) - 1)]
+        prefetch(coming)
+        prefetch(coming + 32)
+        item, size = addresses[at], np.int64(sizes.ctypes.data) + 8 * at
         if text:
             addresses[at] = _utf8_of(item, size)
             found = addresses[at] != 0

@@ -142,6 +142,7 @@ class Job:
                 )
 
     def results(self) -> Results:
+        cupy.cuda.get_current_stream().synchronize()  # a copy that waited instead would hold up other threads' copies
         table = self._table.on_host()
         if self._task == PairTask.PREFIXES:
             return Results(table, self._details.on_host(), self._starts.on_host())
