@@ -1,6 +1,7 @@
 """Database search on the GPU beside CUDASW++4.0, and on one core beside pyopal.
 
     python benchmarks/align_search.py gpu PROTEINS.fasta.gz --cudasw FOLDER
+    python benchmarks/align_search.py process PROTEINS.fasta.gz --cudasw FOLDER
     python benchmarks/align_search.py cpu PROTEINS.fasta.gz
 
 PROTEINS is `DB.fasta.gz` of the MMseqs2 examples. FOLDER holds the peer's `align`, `makedb` and `allqueries.fasta`.
@@ -26,6 +27,7 @@ from gpukit.device.choice import describe_gpus
 from gpukit.formats.sequences.fasta import read_fasta
 
 LENGTH, COPIES, EQUAL_SUBJECTS = 367, 10, 241_242
+RESIDENT = "--uploadFull", "--prefetchDBFile"  # the peer's options
 SCORING = Scoring("BLOSUM62", gap_open=10, gap_extend=1)  # the peer's 11 includes a gap's first residue
 
 
@@ -54,14 +56,45 @@ def run(*command):
 
 
 def run_peer(peer, queries, database, folder):
-    """Its own "Total time" for the queries, given twice in one process; a whole process's time; its top scores."""
-    options = "--dpx", "--uploadFull", "--prefetchDBFile", "--verbose", "--tsv", "--of", folder / "peer.tsv"
-    log = run(peer / "align", "--db", database, *options, "--query", queries, "--query", queries)
+    """Its own "Total time" for the queries, given twice in one process; and its top scores."""
+    log = run(*peer_command(peer, queries, database, folder), *RESIDENT, "--verbose", "--query", queries)
     cold, warm = map(float, re.findall(r"Total time: (\S+) s", log))
-    process, _ = timed(run, peer / "align", "--db", database, *options, "--query", queries)
+    run(*peer_command(peer, queries, database, folder), *RESIDENT)
+    return cold, warm, peer_top_scores(folder)
+
+
+def peer_command(peer, queries, database, folder):
+    return peer / "align", "--db", database, "--dpx", "--tsv", "--of", folder / "peer.tsv", "--query", queries
+
+
+def peer_top_scores(folder):
     with (folder / "peer.tsv").open() as file:
-        scores = [int(row["Result score"]) for row in csv.DictReader(file, delimiter="\t")]
-    return cold, warm, process, scores
+        return [int(row["Result score"]) for row in csv.DictReader(file, delimiter="\t")]
+
+
+def pack_both(subjects, peer, stem):
+    fasta = write_fasta(stem.with_suffix(".fa"), subjects)
+    run(peer / "makedb", fasta, stem)
+    Database(fasta).save(stem.with_suffix(".db"))
+    return stem.with_suffix(".db")
+
+
+def whole_processes(peer, stem, rounds=5):
+    """From start to exit, in turns. This process leaves the card alone, so that each command finds it idle."""
+    queries, folder = peer / "allqueries.fasta", stem.parent
+    search = "search", queries, stem.with_suffix(".db"), "--gap-open", 10, "--outfmt", "6 std score"
+    commands = {
+        "gpukit search": (sys.executable, "-m", "gpukit", *search, "-o", folder / "ours.tsv"),
+        "CUDASW++": peer_command(peer, queries, stem, folder),
+        f"CUDASW++ {' '.join(RESIDENT)}": (*peer_command(peer, queries, stem, folder), *RESIDENT),
+    }
+    run(*commands["gpukit search"])  # compiles
+    times = [[timed(run, *command)[0] for command in commands.values()] for _ in range(rounds)]
+    print("whole process | median s | least, most")
+    for name, seconds in zip(commands, zip(*times, strict=True), strict=True):
+        print(f"{name} | {statistics.median(seconds):.3f} | {min(seconds):.3f}, {max(seconds):.3f}")
+    scores = [int(line.split()[-1]) for line in (folder / "ours.tsv").read_text().splitlines()]
+    print(f"equal scores: {np.equal(scores, peer_top_scores(folder)).sum()} of {len(scores)}")
 
 
 def settle(query, subject, score, peer_score):
@@ -80,27 +113,22 @@ def on_gpu(proteins, peer, folder):
         "equal": (equal, [cropped(proteins, 64)]),
     }
     print(*describe_gpus(), sep="\n")
-    print("database queries | warm ms, TCUPS | peer's | ratio | first ms, peer's | process s, peer's | equal scores")
+    print("database queries | warm ms, TCUPS | peer's | ratio | first ms, peer's | equal scores")
     for name, (subjects, query_sets) in work.items():
-        fasta, packed = write_fasta(folder / f"{name}.fa", subjects), folder / f"{name}.db"
-        run(peer / "makedb", fasta, folder / name)
-        Database(fasta).save(packed)
+        packed = pack_both(subjects, peer, folder / name)
         for queries in query_sets:
             query_file, cells = write_fasta(folder / "q.fa", queries), sum(map(len, queries)) * sum(map(len, subjects))
-            peer_first, peer_warm, peer_process, peer_scores = run_peer(peer, query_file, folder / name, folder)
+            peer_first, peer_warm, peer_scores = run_peer(peer, query_file, folder / name, folder)
             Database(packed, "gpu").search(queries, SCORING)  # compiles
             database = Database(packed, "gpu")
             first, hits = timed(database.search, queries, SCORING)  # with the database's copy to the card
             warm = statistics.median(timed(database.search, queries, SCORING)[0] for _ in range(3))
-            command = "search", query_file, packed, "--gap-open", 10, "--device", "gpu"
-            process, _ = timed(run, sys.executable, "-m", "gpukit", *command)
             same = np.equal([hit.score for each in hits for hit in each], peer_scores)
             peer_best = min(peer_first, peer_warm)
             print(
                 f"{name} {len(queries)} | {1e3 * warm:.1f}, {cells / warm / 1e12:.2f} | "
                 f"{1e3 * peer_best:.1f}, {cells / peer_best / 1e12:.2f} | {peer_best / warm:.2f} | "
-                f"{1e3 * first:.0f}, {1e3 * peer_first:.0f} | {process:.2f}, {peer_process:.2f} | "
-                f"{same.sum()} of {len(same)}"
+                f"{1e3 * first:.0f}, {1e3 * peer_first:.0f} | {same.sum()} of {len(same)}"
             )
             for place in np.flatnonzero(~same)[:10]:
                 hit = hits[place // 10][place % 10]
@@ -155,14 +183,19 @@ def on_cpu(proteins):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("device", choices=["gpu", "cpu"])
+    parser.add_argument("part", choices=["gpu", "process", "cpu"])
     parser.add_argument("proteins", type=Path)
     parser.add_argument("--cudasw", type=Path)
     arguments = parser.parse_args()
-    if arguments.device == "cpu":
+    if arguments.part == "cpu":
         on_cpu(sequences_of(arguments.proteins))
     elif arguments.cudasw is None:
-        parser.error("gpu needs --cudasw")
+        parser.error(f"{arguments.part} needs --cudasw")
     else:
         with tempfile.TemporaryDirectory() as folder:
-            on_gpu(sequences_of(arguments.proteins), arguments.cudasw.resolve(), Path(folder))
+            proteins, peer = sequences_of(arguments.proteins), arguments.cudasw.resolve()
+            if arguments.part == "gpu":
+                on_gpu(proteins, peer, Path(folder))
+            else:
+                pack_both(proteins * COPIES, peer, Path(folder, "real"))
+                whole_processes(peer, Path(folder, "real"))

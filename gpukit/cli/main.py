@@ -1,7 +1,10 @@
 """The entry point. A command's module imports its engine only when it runs, so that `--help` is quick."""
 
+import importlib
 import logging
+import os
 import sys
+from collections.abc import Sequence
 from typing import Annotated
 
 import typer
@@ -9,46 +12,37 @@ import typer
 import gpukit
 from gpukit._errors import is_card_full
 from gpukit._process import own_process
-from gpukit.cli import (
-    align,
-    call,
-    coverage,
-    devices,
-    fold,
-    genotype,
-    index,
-    init,
-    makedb,
-    map,
-    pool,
-    scan,
-    search,
-    snv,
-    windows,
-)
 
-app = typer.Typer(
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,  # in 80 columns, rich's tables cut off the names of options
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+_COMMANDS = (
+    *("init", "devices", "index", "map", "call", "genotype", "snv", "coverage", "windows"),
+    *("align", "search", "makedb", "fold", "scan", "pool"),
 )
-app.command("init")(init.run)
-app.command("devices")(devices.run)
-app.command("index")(index.run)
-app.command("map")(map.run)
-app.command("call")(call.run)
-app.command("genotype")(genotype.run)
-app.command("snv")(snv.run)
-app.command("coverage")(coverage.run)
-app.command("windows")(windows.run)
-app.command("align")(align.run)
-app.command("search")(search.run)
-app.command("makedb")(makedb.run)
-app.command("fold")(fold.run)
-app.command("scan")(scan.run)
-app.add_typer(pool.app, name="pool")
+_LEAVE_NOTHING = ("align", "search")  # no process, draft or open file, once they have ended well
+
+
+def application(commands: Sequence[str] = _COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # in 80 columns, rich's tables cut off the names of options
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    app.callback()(_common)
+    for name in commands:
+        module = importlib.import_module(f"gpukit.cli.{name}")
+        if name == "pool":
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(module.run)
+    return app
+
+
+def __getattr__(name: str) -> typer.Typer:
+    """`app` has every command, and is made only when it is asked for."""
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return application()
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +51,6 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _common(
     verbose: Annotated[bool, typer.Option("--verbose", "-v", help="Say which processor does each step.")] = False,
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
@@ -68,9 +61,15 @@ def _common(
 
 
 def main() -> None:
+    named = [word for word in sys.argv[1:2] if word in _COMMANDS]  # loading the others would delay its start
     try:
         with own_process():
-            app(prog_name="gpukit")
+            application(named or _COMMANDS)(prog_name="gpukit")
+    except SystemExit as end:
+        if not end.code and "cupy" in sys.modules and named and named[0] in _LEAVE_NOTHING:
+            sys.stdout.flush()
+            os._exit(0)  # the driver takes everything back faster than CuPy frees it piece by piece
+        raise
     except (gpukit.GpukitError, OSError) as error:
         sys.exit(f"gpukit: error: {error}")
     except (MemoryError, RuntimeError) as error:

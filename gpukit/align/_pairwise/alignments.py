@@ -39,8 +39,10 @@ class Alignments(Sequence[Alignment]):
     @functools.cached_property
     def cigar(self) -> list[str]:
         text = np.empty(8 * int(self._run_counts.sum()) + len(self), np.uint8)
-        spell = _spell.suited_to(len(text) * 1e-6)
-        size = spell(self._runs, self._run_starts, np.ascontiguousarray(self._run_counts), text)
+        spell = _spell.suited_to(len(text) * 2e-7)
+        arrays: list[Any] = [self._runs, self._run_starts, np.ascontiguousarray(self._run_counts), text]
+        # Plain Python indexes a memoryview several times as fast as an array.
+        size = spell(*(array.data if spell is _spell.plain else array for array in arrays))
         return text[:size].tobytes().decode().split("\n")[:-1]
 
     def __len__(self) -> int:
@@ -68,7 +70,7 @@ class Alignments(Sequence[Alignment]):
         return self.score, self.query_start, self.query_end, self.target_start, self.target_end
 
 
-_OPERATIONS = np.frombuffer(b"MID", np.uint8)
+_OPERATIONS = tuple(b"MID")
 _ZERO, _NEWLINE = b"0\n"
 
 

@@ -7,12 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._inputs.alphabet import same_letters
-from gpukit.align._inputs.late_jit import LateJit
 from gpukit.align._inputs.scoring import Scoring
 from gpukit.align._kernels.tasks import DELETION, INSERTION, MATCH, QUERY_END, RUN_COUNT, TARGET_END, Results
 from gpukit.align._pairwise.pairs import as_alignments
 from gpukit.align._search.packed import PackedDatabase
 from gpukit.align._search.statistics import Sizes, statistics_of
+from gpukit.genome.ragged import batches, offsets_of, ranges, starts_of
+
+_TALLY_LETTERS = 1 << 15  # at a time, which stay in the cache
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +73,7 @@ def make_hits(
     ranks, whole = packed.ranks[indices], (len(packed.codes), len(packed.ranks))
     starts = np.column_stack([spans[:, 0], packed.offsets[ranks]])
     lengths = zip(query_lengths.tolist(), (packed.offsets[ranks + 1] - packed.offsets[ranks]).tolist(), strict=True)
-    tally = _tally.suited_to(len(traces.details) * 1e-5)
-    tallies = tally(queries, packed.codes, starts, *traces, same_letters(scoring.nucleotide))
+    tallies = _tally(queries, packed.codes, starts, traces, same_letters(scoring.nucleotide))
     return map(
         Hit,
         indices.tolist(),
@@ -90,24 +91,30 @@ def make_hits(
     )
 
 
-@LateJit
 def _tally(
     queries: NDArray[np.uint8],
     subjects: NDArray[np.uint8],
     starts: NDArray[np.int64],
-    table: NDArray[np.int32],
-    runs: NDArray[np.uint32],
-    run_starts: NDArray[np.int64],
+    traces: Results,
     same: NDArray[np.uint8],
 ) -> NDArray[np.int64]:
     """The length of each alignment, and its identities."""
-    tallies = np.zeros((2, len(table)), np.int64)
-    for hit in range(len(table)):
-        column, row = starts[hit, 0] + table[hit, QUERY_END], starts[hit, 1] + table[hit, TARGET_END]
-        for at in range(run_starts[hit], run_starts[hit] + table[hit, RUN_COUNT]):
-            length, operation = np.int64(runs[at] >> 4), runs[at] & 15
-            column, row = column - length * (operation != DELETION), row - length * (operation != INSERTION)
-            tallies[0, hit] += length
-            if operation == MATCH:
-                tallies[1, hit] += (same[queries[column : column + length]] == same[subjects[row : row + length]]).sum()
-    return tallies
+    counts = traces.table[:, RUN_COUNT]
+    runs, bounds = traces.details[ranges(traces.detail_starts, traces.detail_starts + counts)], offsets_of(counts)
+    lengths, operations = (runs >> 4).astype(np.int64), runs & 15
+
+    def run_starts(side: int, end: int, gap: int) -> NDArray[np.int64]:
+        """The runs are stored last one first."""
+        passed = offsets_of(lengths * (operations != gap))
+        ends: NDArray[np.int64] = starts[:, side] + traces.table[:, end] + passed[bounds[:-1]]
+        return np.repeat(ends, counts) - passed[1:]
+
+    columns, rows = run_starts(0, QUERY_END, DELETION), run_starts(1, TARGET_END, INSERTION)
+    identities, matches = np.zeros_like(lengths), np.flatnonzero(operations == MATCH)
+    for part in batches(lengths[matches], _TALLY_LETTERS):
+        own = matches[part]
+        places = ranges(columns[own], columns[own] + lengths[own])
+        letters = queries[places], subjects[places + np.repeat(rows[own] - columns[own], lengths[own])]
+        equal = same.take(letters[0]) == same.take(letters[1])
+        identities[own] = np.add.reduceat(equal, starts_of(lengths[own]), dtype=np.int64)
+    return np.array([np.diff(offsets_of(values)[bounds]) for values in (lengths, identities)])
