@@ -157,3 +157,36 @@ def test_loops_over_many_shapes_with_a_capped_penalty(device):
     assert not any("stencil" in name for name in plain.tables())
     inputs = texts(40, 60)
     np.testing.assert_array_equal(shortened.scores(inputs, device=device), plain.scores(inputs, device="cpu"))
+
+
+@pytest.mark.parametrize("scale", [1, 85])
+def test_stencils_of_costs_in_pairs_of_cells(device, scale):
+    """With the larger scale, the longer inputs pass the range of 16 bits."""
+
+    class Costs(adp.MinPlus):
+        def __init__(self, scale):
+            self.scale = scale
+
+        def nil(self, rest):
+            return 0
+
+        def gapped(self, i, left, x, right, j):
+            gaps = 8 + abs(left.size - right.size) + left.size // 2
+            return x + self.scale * (gaps + PAIRS[i, j] + PAIRS[x.before, x.last])
+
+    grammar = adp.Grammar("costs", "ACGU")
+    stem, gap = grammar.nonterminal("stem"), REGION.at_most(9)
+    stem <<= f.nil(REGION.at_most(3)) | f.gapped(LETTER, gap, stem, gap, LETTER)
+    paired, plain = adp.compile(grammar, Costs(scale)), adp.compile(grammar, Costs(float(scale)))
+    assert "two cells at a time" in paired.source()
+    inputs = ["", *texts(60, 127)]
+    np.testing.assert_array_equal(paired.scores(inputs, device=device), plain.scores(inputs, device="cpu"))
+
+
+def test_long_lists_are_measured_natively(monkeypatch):
+    program, inputs = adp.compile(motzkin(complementary), Bonds()), [*texts(70, 20), b"GGGAAACCC", ""]
+    expected = program.scores(inputs)
+    monkeypatch.setattr("gpukit.adp._runtime.lengths.MANY", 1)
+    np.testing.assert_array_equal(program.scores(inputs), expected)
+    with pytest.raises(gpukit.InputError, match="must be a string"):
+        program.scores([*inputs, None, "A"])

@@ -34,6 +34,7 @@ def test_kernels_compile(version, capability):
     counting, summing = (
         adp.compile(motzkin(complementary), each) for each in (Bonds() * adp.Count(), adp.Boltzmann(Bonds()))
     )
+    ensemble = with_outside(program(choose_model("rnafold"), "ensemble"), "stem")
     in_blocks = [
         (task(rnafold, traces=True), 127),
         (task(trna, windows=True), TILE),
@@ -48,6 +49,7 @@ def test_kernels_compile(version, capability):
         cuda.generate(task(pknots, windows=True), SPREAD),
         cuda.generate(task(summing), ThreadGroup("card", 64)),
         cuda.generate_outside(with_outside(summing, "S"), ThreadGroup("block", 128)),
+        cuda.generate_outside(ensemble, cuda.outside_group(ensemble, 127, target)),
         cuda.generate(task(adp.compile(segments(), Worth())), ThreadGroup("thread", 128)),
     ]
     for kernel in kernels:

@@ -59,7 +59,7 @@ def test_probabilities_equal_viennarna(options):
 
 
 def test_the_gpu_gives_the_same_bits(gpu):
-    sequences = ["", "A", *(random_rna(length, seed) for length in (120, 127, 300) for seed in range(3))]
+    sequences = ["", "A", *(random_rna(length, seed) for length in (63, 120, 127, 191, 300) for seed in range(3))]
     matrices = rna.pair_probabilities(sequences, gpu)
     for found, expected in zip(matrices, rna.pair_probabilities(sequences, "cpu"), strict=True):
         np.testing.assert_array_equal(found, expected)
