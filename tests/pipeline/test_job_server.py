@@ -10,6 +10,8 @@ import time
 import psutil
 import pytest
 
+from gpukit.device.cache import cache_folder
+
 SERVER = """
 import os
 from gpukit.pipeline.machines import job_server
@@ -28,6 +30,17 @@ signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background
 unused = dict.fromkeys(["params", "wildcards", "threads", "resources", "config"], {})
 files = {"input": Named(hits=["pipe"]), "output": Named(hits="table"), "log": ["log"]}
 jobs.gather_hits(Named(rule="gather", **files, **unused))
+"""
+SHOWING_CACHE = """
+from gpukit.pipeline.machines.job_server import hand_over
+
+
+class Job:
+    def __reduce__(self):
+        return eval, ("lambda snakemake: __import__('os').system('echo $CUPY_CACHE_DIR > folder')",)
+
+
+hand_over(Job(), __import__("types").SimpleNamespace(rule="show"))
 """
 
 
@@ -96,3 +109,10 @@ def test_a_killed_job_fails_its_script(waiting):
     job.kill()
     assert "error: the job was killed" in script.stderr.read()
     assert script.wait() == 1
+
+
+def test_a_job_keeps_its_kernels_in_gpukits_cache(server, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "CUPY_CACHE_DIR"}
+    environment["GPUKIT_JOB_SERVER"] = server[1]
+    subprocess.run([sys.executable, "-c", SHOWING_CACHE], cwd=tmp_path, env=environment, check=True)
+    assert (tmp_path / "folder").read_text().strip() == os.environ.get("CUPY_CACHE_DIR", str(cache_folder("cuda")))

@@ -1,7 +1,7 @@
 # A cohort of one has no sites but its own, so it needs only the first rule and the last.
 IS_COHORT = len(PLAN.samples) > 1
-# A large machine keeps some cores for the last steps of the structural variants, whose VCF then need not wait.
-SMALL_VARIANT_THREADS = max(GPU_THREADS, SHARE - SHARE // 8)
+# A large machine keeps a core for the last steps of the structural variants, whose VCF then need not wait.
+SMALL_VARIANT_THREADS = GPU_THREADS - SHARE // 16
 REGIONS_IN_FLIGHT_MB = 250  # for each thread
 
 

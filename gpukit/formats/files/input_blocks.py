@@ -22,6 +22,7 @@ MARGIN = 1 << 13  # free bytes before each block, into which its reader can move
 _MOST_BGZF_THREADS = 3  # more would outrun any reader
 # Plain gzip can be inflated from many places at once, at three times the work. That pays only on many threads.
 _FEWEST_GZIP_THREADS, _LEAST_GZIP_BYTES = 5, 1 << 28
+_GZIP_CHUNK = 1 << 23  # of the file, for one thread. Finding the start of each costs as much as inflating 2 MB.
 
 
 def input_blocks(
@@ -68,7 +69,7 @@ def _gzip_on_threads(raw: io.BufferedReader, path: Path, block_bytes: int, threa
 
     memory = Buffers()
     try:
-        with rapidgzip.RapidgzipFile(str(path), parallelization=threads) as file:
+        with rapidgzip.RapidgzipFile(str(path), parallelization=threads, chunk_size=_GZIP_CHUNK) as file:
             while size := file.readinto((block := memory.empty(MARGIN + block_bytes))[MARGIN:].data):
                 raw.seek(file.tell_compressed() // 8)  # for the progress
                 yield block[: MARGIN + size]

@@ -77,6 +77,7 @@ def serve() -> None:
 def _run(listener: socket.socket, connection: socket.socket) -> None:
     listener.close()
     job, snakemake, environment, folder = pickle.load(connection.makefile("rb"))
+    environment.setdefault("CUPY_CACHE_DIR", os.environ["CUPY_CACHE_DIR"])  # set when gpukit was loaded here
     os.environ.clear()
     os.environ.update(environment)
     os.chdir(folder)

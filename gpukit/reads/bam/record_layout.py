@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device.jit import inline, jit
+from gpukit.device.prefetch import prefetch
 from gpukit.formats.files.byte_loads import load_int32, load_int64, load_uint8, load_uint16, load_uint32, store_int64
-from gpukit.formats.files.raw_memory import prefetch
 from gpukit.genome.ragged import Bytes
 
 Offsets = NDArray[np.int64]

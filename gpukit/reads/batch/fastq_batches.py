@@ -38,6 +38,7 @@ _BLOCK_BYTES = 1 << 20, 1 << 23  # the smaller stays in the processor's cache; t
 _AHEAD_BYTES = 1 << 25  # of each file's text
 _MOST_INFLATERS = 8  # for each file; more would outrun the thread that parses
 _LARGEST_BATCH = 1 << 30
+_CACHED_BASES = 1 << 13  # are decoded at a time, before they leave the processor's cache
 _FEWEST_BASES = 16  # a fragment counts as at least so many, so a batch of tiny reads is not the larger for it
 
 _IUPAC = b"ACGTUNRYSWKMBDHVX."
@@ -242,7 +243,7 @@ def _append(
     Returns their number, whether the next one's mates are in step, and the first of their reads that is faulty, or -1.
     """
     first = read = filled * (1 + paired)
-    count, in_step = 0, True
+    count, in_step, decoded, fault = 0, True, offsets[first], -1
     for row in range(min(len(rows), len(name_offsets) - 1 - filled)):
         name, name_size, name_at = rows[row, NAME], rows[row, NAME_SIZE], name_offsets[filled + row]
         shared = _shared_name(text, rows, row, mate_text, mate_rows, row) if paired else name_size
@@ -260,10 +261,14 @@ def _append(
         if paired:
             offsets[read + 2] = _copy_read(mate_text, mate_rows, row, bases, qualities, offsets[read + 1])
         count, read = count + 1, read + 1 + paired
+        if offsets[read] - decoded >= _CACHED_BASES:
+            fault, decoded = _decode(bases, qualities, decoded, offsets[read]), offsets[read]
+            if fault >= 0:
+                break
 
-    start, end = offsets[first], offsets[read]
-    fault = start + min(_decode_bases(bases[start:end]), _decode_qualities(qualities[start:end]))
-    if fault == end:
+    if fault < 0:
+        fault = _decode(bases, qualities, decoded, offsets[read])
+    if fault < 0:
         return count, in_step, -1
     while offsets[read] > fault:
         read -= 1
@@ -316,6 +321,13 @@ def _copy_read(
     move_bytes(text, rows[row, BASES], bases, at, length)
     move_bytes(text, rows[row, QUALITIES], qualities, at, length)
     return at + max(length, 1)
+
+
+@inline
+def _decode(bases: NDArray[np.uint8], qualities: NDArray[np.uint8], start: int, end: int) -> int:
+    """Returns the place of the first faulty letter, or -1."""
+    fault = start + min(_decode_bases(bases[start:end]), _decode_qualities(qualities[start:end]))
+    return fault if fault < end else -1
 
 
 @inline

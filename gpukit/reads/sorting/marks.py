@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.device.jit import inline, jit
-from gpukit.formats.files.raw_memory import prefetch
+from gpukit.device.prefetch import prefetch
 from gpukit.genome.ragged import Int64s
 from gpukit.reads.bam.record_layout import FLAG_AT
 from gpukit.reads.bam.records import Records

@@ -102,3 +102,11 @@ def test_memory_is_used_again_only_when_no_view_is_left():
     assert (other := memory.empty(100)).ctypes.data != address
     del view
     assert memory.empty(100).ctypes.data == address != other.ctypes.data
+
+
+@pytest.mark.parametrize("faulty", [0, 81, 82, 600, 999])
+def test_the_first_faulty_read_is_named_wherever_it_lies(tmp_path, faulty):
+    bases = ["E" + "A" * 99 if number in (faulty, 999) else "A" * 100 for number in range(1000)]
+    (path := tmp_path / "R1").write_text("".join(f"@r{n}\n{read}\n+\n{'I' * 100}\n" for n, read in enumerate(bases)))
+    with pytest.raises(InputError, match=rf"record {faulty + 1:,} \('r{faulty}'\) has a letter that is no IUPAC"):
+        list(read_batches(path, None, 10**6, 1))
