@@ -83,7 +83,8 @@ def inflate_block(decompressor: int, packed: NDArray[np.uint8], start: int, end:
 def _inflate(packed: NDArray[np.uint8], borders: NDArray[np.int64], target: int) -> bool:
     decompressor, size = alloc_decompressor(), 0
     for block in range(len(borders) - 1):
-        if (size := inflate_block(decompressor, packed, borders[block], borders[block + 1], target)) < 0:
+        size = inflate_block(decompressor, packed, borders[block], borders[block + 1], target)
+        if size < 0:
             break
         target += size
     free_decompressor(decompressor)

@@ -42,9 +42,7 @@ from gpukit.sv.model.settings import Settings
 _READ_COUNTS, _AMBIGUOUS, _SPAN, _ABERRANT, _EXCESS = range(5)  # the tracks
 _CHUNK_BASES = 1 << 20  # with smaller ones, many threads wait for Python
 _MANY_THREADS = 3
-_BUFFER = (
-    1 << 20
-)  # of each column's file: after every write to the system, the one thread that stores waits for the GIL
+_BUFFER = 1 << 20  # of each column's file, since after every system call the thread that stores waits for the GIL
 
 Counts = NDArray[np.int32]
 
@@ -134,9 +132,7 @@ class _Files(NamedTuple):
 def _files(kept: Path) -> Iterator[_Files]:
     folder, is_saved = (kept, False) if kept.is_dir() else (kept.parent, True)
     with naming_full_disk(folder), contextlib.ExitStack() as stack:
-        scratch = (
-            stack.enter_context(tempfile.TemporaryFile(buffering=_BUFFER, dir=folder)) for _ in itertools.count()
-        )
+        scratch = (stack.enter_context(tempfile.TemporaryFile("w+b", _BUFFER, dir=folder)) for _ in itertools.count())
         bases = stack.enter_context(stack.enter_context(atomic_path(kept)).open("w+b")) if is_saved else next(scratch)
         bases.seek(HEAD_ROOM)
         yield _Files([*itertools.islice(scratch, len(COLUMN_TYPES)), bases], next(scratch), next(scratch), is_saved)
