@@ -2,7 +2,7 @@
 IS_COHORT = len(PLAN.samples) > 1
 # A large machine keeps some cores for the last steps of the structural variants, whose VCF then need not wait.
 SMALL_VARIANT_THREADS = max(GPU_THREADS, SHARE - SHARE // 8)
-REGIONS_IN_FLIGHT_MB = 250  # for each thread
+REGIONS_IN_FLIGHT_MB = 350  # for each thread
 
 
 rule call_small_variants:

@@ -88,7 +88,7 @@ class AlignmentReader:
 
         def tasks() -> Iterator[_Task]:
             nonlocal last
-            for blocks in read_blocks(self._stream.blocks, self.header.path, batch_bytes):
+            for blocks in self.ahead(read_blocks(self._stream.blocks, self.header.path, batch_bytes)):
                 before, last = last, Future()
                 yield _Task(blocks, before, last)
 

@@ -14,7 +14,7 @@ from gpukit.snv.kernels.model import NO_BASE, Pile
 from gpukit.snv.kernels.pileup import count_differences, list_differences
 from gpukit.snv.model.thresholds import LIMITS
 
-REGION_CALLS = 1 << 25  # base calls: a megabase at 30x
+REGION_CALLS = 3 << 24  # base calls: 1.7 Mb at 30x. Each region holds the GIL for some milliseconds.
 MARGIN = 2048  # no read farther than this from a variant can change it: see `windows`
 _WIDEST = 1 << 22
 

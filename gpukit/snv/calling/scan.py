@@ -37,7 +37,7 @@ from gpukit.snv.model.variants import Variants
 from gpukit.sv.model.junction import Genome
 
 _KERNEL_BYTES_A_SECOND = 4e8  # of a BAM, for the part of the work that a card takes from one core
-_WIDE_BATCHES = 4
+_WIDE_BATCHES = 6
 _TRAINING_PARTS = 16  # so that the errors too are counted on many threads
 _JUDGED_AT_ONCE = 50_000  # variants
 _MOST_STREAMS = 16  # on a card
@@ -102,19 +102,19 @@ class Scan(NamedTuple):
                 tallies = map_threads(lambda own: count_errors(Pileup(own, axis, Processor())), regions, threads)
                 errors = fit_errors(tallies, self.settings.is_mixed)
             caller = RegionCaller(axis, errors, ploidies, self.settings, given and axis.from_reference(given))
-            done = unknown = rows = 0
-            waiting: list[Weighed] = []
-            with timed("calling the regions"):
+            done = unknown = 0
+
+            def weighed() -> Iterator[Weighed]:
+                nonlocal done, unknown
                 for called in _call_all(caller, cut_regions(batches, self.region_calls), allocate, on_gpu, threads):
-                    if called.weighed:
-                        waiting.append(called.weighed)
-                        rows += len(called.weighed.keys)
-                    if rows >= _JUDGED_AT_ONCE:
-                        parts.append(caller.judge(waiting))
-                        waiting, rows = [], 0
                     self.advance((called.end - done) / (axis.starts[-1] + axis.lengths[-1]))
                     done, unknown = called.end, unknown + called.unknown_bases
-                parts += [caller.judge(waiting)] if waiting else []
+                    if called.weighed:
+                        yield called.weighed
+
+            # On other threads, since no region is handed out while this one is busy.
+            with timed("calling the regions"):
+                parts += map_threads(caller.judge, _in_groups(weighed()), min(threads, 2))
         variants = Variants.joined([variants for variants, _ in parts])
         genotypes = Genotypes.joined([genotypes for _, genotypes in parts])
         if (np.diff(variants.keys) < 0).any():  # the file has the contigs in another order
@@ -177,6 +177,18 @@ def _first_reads(batches: Iterator[Batch]) -> tuple[list[Batch], Iterator[Batch]
 def _are_long(batches: list[Batch]) -> bool:
     lengths = np.concatenate([[0], *(batch.reads.table["length"][: len(batch.starts)] for batch in batches)])
     return bool(lengths.max() > LONGEST_SHORT_READ) and are_long(lengths.tolist())
+
+
+def _in_groups(regions: Iterable[Weighed]) -> Iterator[list[Weighed]]:
+    group: list[Weighed] = []
+    rows = 0
+    for region in regions:
+        group.append(region)
+        if (rows := rows + len(region.keys)) >= _JUDGED_AT_ONCE:
+            yield group
+            group, rows = [], 0
+    if group:
+        yield group
 
 
 def _call_all(
