@@ -3,6 +3,7 @@
 import contextlib
 import multiprocessing
 import signal
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection
@@ -12,7 +13,10 @@ from gpukit.device.threads import thread_count
 
 @contextlib.contextmanager
 def meanwhile(task: Callable[[], None], threads: int | None) -> Iterator[None]:
-    """Does the task by the end of the block, and raises its error there. It is bound as by `map_processes`."""
+    """Does the task by the end of the block, and raises its error there.
+
+    The task must not log or use the GPU, and what it changes in memory may be lost.
+    """
     if thread_count(threads) == 1:
         yield
         task()
@@ -44,6 +48,7 @@ def _run(task: Callable[[], None], report: Connection) -> None:
     try:
         task()
     except Exception as error:
+        error.add_note(traceback.format_exc())  # its own does not reach the parent
         report.send(error)
     else:
         report.send(None)
