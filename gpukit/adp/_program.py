@@ -31,7 +31,7 @@ from gpukit.adp._passes.table_design import Plan, design_tables
 from gpukit.adp._runtime.classes import Classes
 from gpukit.adp._runtime.enumerate import Walker
 from gpukit.adp._runtime.execute import Chunk, Posteriors, Request, execute
-from gpukit.adp._runtime.lengths import list_lengths
+from gpukit.adp._runtime.lengths import Measured, list_lengths
 from gpukit.adp._runtime.scanner import Scanner
 
 
@@ -223,8 +223,9 @@ class Program:
             raise GrammarError(f"Grammar {self._rules.name!r}: {purpose} needs an algebra of the kind {wanted}.")
 
     def _request(self, plan: Plan, inputs: Iterable[Any]) -> Request:
-        texts, tracks = as_list(inputs, self._rules.tracks), self._rules.tracks
-        lengths = list_lengths(texts).reshape(-1, tracks)
+        measured, tracks = isinstance(inputs, Measured) and inputs, self._rules.tracks
+        texts = measured.texts if measured else as_list(inputs, tracks)
+        lengths = (measured.lengths if measured else list_lengths(texts)).reshape(-1, tracks)
         return Request(plan, lengths, lambda first, stop: texts[first * tracks : stop * tracks])
 
     def _joined(self, chunks: Iterable[Chunk]) -> Any:

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -17,7 +16,6 @@ _COMMANDS = (
     *("init", "devices", "index", "map", "call", "genotype", "snv", "coverage", "windows"),
     *("align", "search", "makedb", "fold", "scan", "pool"),
 )
-_LEAVE_NOTHING = ("align", "search")  # no process, draft or open file, once they have ended well
 
 
 def application(commands: Sequence[str] = _COMMANDS) -> typer.Typer:
@@ -65,11 +63,6 @@ def main() -> None:
     try:
         with own_process():
             application(named or _COMMANDS)(prog_name="gpukit")
-    except SystemExit as end:
-        if not end.code and "cupy" in sys.modules and named and named[0] in _LEAVE_NOTHING:
-            sys.stdout.flush()
-            os._exit(0)  # the driver takes everything back faster than CuPy frees it piece by piece
-        raise
     except (gpukit.GpukitError, OSError) as error:
         sys.exit(f"gpukit: error: {error}")
     except (MemoryError, RuntimeError) as error:

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from gpukit import adp
 from gpukit._errors import InputError
 from gpukit.adp._language.inputs import as_bytes, check_letters
-from gpukit.adp._runtime.lengths import list_lengths
+from gpukit.adp._runtime.lengths import Measured, list_lengths
 from gpukit.rna._bases import RNA, as_rna
 from gpukit.rna._grammars.constraints import constraint_annotations, up_to
 from gpukit.rna._grammars.reactivities import DEIGAN, reactivity_annotations
@@ -42,6 +42,11 @@ class Batch:
     inputs: list[Any]  # for the model's programs
     constraints: list[Any] | None = None
     names: list[str] | None = None  # for messages
+    lengths: NDArray[np.int64] | None = None
+
+    def measured(self) -> Iterable[Any]:
+        """The inputs, which a program then need not measure again."""
+        return self.inputs if self.lengths is None else Measured(self.inputs, self.lengths)
 
     def __getitem__(self, part: slice) -> "Batch":
         constraints, names = self.constraints and self.constraints[part], self.names and self.names[part]
@@ -77,7 +82,8 @@ def batch_of(
     constraints, reactivities = settings.pop("constraints", None), settings.pop("reactivities", None)
     deigan = settings.pop("deigan", DEIGAN)
     model = choose_model(name, **settings)
-    plain = Batch(model, checked(sequences, model), names=names)
+    measured = checked(sequences, model)
+    plain = Batch(model, measured.texts, names=names, lengths=measured.lengths)
     if constraints is None and reactivities is None:
         return plain
     if name != "rnafold":
@@ -117,16 +123,16 @@ def listed(sequences: Iterable[Sequence]) -> list[Any]:
     return sequences if isinstance(sequences, list) else list(sequences)
 
 
-def checked(sequences: Iterable[Sequence], model: Model) -> list[Any]:
+def checked(sequences: Iterable[Sequence], model: Model) -> Measured:
     sequences = listed(sequences)
     try:
-        longest = list_lengths(sequences).max(initial=0)
+        lengths = list_lengths(sequences)
     except InputError:
         raise InputError("Each sequence must be a string.") from None
-    if longest > MAX_LENGTH[model.name]:
+    if lengths.max(initial=0) > MAX_LENGTH[model.name]:
         for number, sequence in enumerate(sequences, 1):
             model.check_length(len(sequence), f"Sequence {number:,}")
-    return sequences
+    return Measured(sequences, lengths)
 
 
 def _one_each(what: str, given: Any, count: int) -> list[Any]:

@@ -36,7 +36,7 @@ def fold(
 
 
 def fold_batch(batch: Batch, device: str, threads: int | None) -> list[Fold]:
-    best = program(batch.model).best(batch.inputs, device=device, threads=threads)
+    best = program(batch.model).best(batch.measured(), device=device, threads=threads)
     batch.check_met(np.isinf(best.scores))
     fields = zip(best.structures, _in_kcal(best.scores, batch.model).tolist(), strict=True)
     # Calling Fold() and running the garbage collector would take longer than folding on a GPU does.
@@ -59,7 +59,7 @@ def energies(
 ) -> NDArray[np.float64]:
     """The least free energy of each sequence, in kcal/mol. It is quicker than `fold`."""
     batch = batch_of(sequences, model, options)
-    scores = program(batch.model).scores(batch.inputs, device=device, threads=threads)
+    scores = program(batch.model).scores(batch.measured(), device=device, threads=threads)
     batch.check_met(np.isinf(scores))
     return _in_kcal(scores, batch.model)
 

@@ -4,7 +4,9 @@ A *block* keeps its tables in shared memory as far as they fit. A single *thread
 one cell each. For few, long inputs the group is the whole *card*, and the kernel is launched once for each diagonal.
 """
 
+import contextlib
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from gpukit.adp._backends import print_c
@@ -17,9 +19,9 @@ from gpukit.adp._codegen.outside import OutsidePass, outside_areas
 from gpukit.adp._codegen.task import KernelSpec
 from gpukit.adp._codegen.traceback import STACK_BYTES, trace
 from gpukit.adp._ir import expr as ex
+from gpukit.adp._ir.expr import Expr
 from gpukit.adp._ir.statements import Array
 from gpukit.adp._language.inputs import PADDING
-from gpukit.adp._passes.number_types import Sum
 from gpukit.adp._passes.share_windows import TILE
 from gpukit.adp._passes.storage import Area, in_memory, in_shared
 from gpukit.device.cuda import HOPPER, Program, Target
@@ -28,7 +30,8 @@ TRACE_THREADS = 64
 _NEAR_BYTES = 4096  # of shared memory, for the small tables of the algebra
 _THREADS_WITH_REGISTERS = 1152  # on one multiprocessor, at 56 registers each
 _OUTSIDE_THREADS = 1024  # on one multiprocessor
-_OUTSIDE_CREWS = 5
+_OUTSIDE_CREWS = 4  # more would leave too few registers to have a long loop's loads in flight
+_OUTSIDE_NEAR_BYTES = 8192
 _WORTH_SHARING = 256  # bytes of rings for each start
 _DECLARE_SHARED = "  extern __shared__ i64 shared_words[];\n  u8* const shared = (u8*)shared_words;"
 
@@ -53,8 +56,7 @@ def block_group(task: KernelSpec, longest: int, target: Target) -> ThreadGroup:
     capacity = min(capacity for capacity in CAPACITIES if capacity > longest)
     if task.plan.windowed:
         return ThreadGroup("block", capacity, capacity, target.shared_bytes)
-    alone = capacity > (64 if isinstance(task.numbers[0], Sum) else 160)  # on its multiprocessor
-    return ThreadGroup("block", capacity, capacity, target.shared_bytes, 3 + alone, target.dpx)
+    return ThreadGroup("block", capacity, capacity, target.shared_bytes, 3 + (capacity > 160), target.dpx)
 
 
 @functools.lru_cache(maxsize=256)
@@ -92,7 +94,7 @@ def generate(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
     ]
     tables = {key: table for key, table in tables.items() if key not in in_registers}
     shared = Area({}, ex.ZERO)
-    staged = _NEAR_BYTES + thread_group.capacity + 2 * PADDING if thread_group.capacity else 0
+    staged = _staged_bytes(thread_group, _NEAR_BYTES)
     if thread_group.capacity:
         allowed = {key: table for key, table in tables.items() if overruled.get(str(key)) != "global"}
         shared = in_shared(
@@ -115,16 +117,8 @@ def generate(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
             (BLOCK * thread_group.threads + THREAD, BLOCKS * thread_group.threads) if alone else (BLOCK, BLOCKS)
         )
         kernel.open(work, kernel.workspace, slot)
-        if staged:
-            kernel.constants.reserve(_NEAR_BYTES, SHARED, shared.size.data)
-            _copy(kernel, threads, kernel.blob, kernel.code.view("near", SHARED, shared.size), _NEAR_BYTES)
-        with kernel.code.loop("job", slot, COUNT, slots) as job, kernel.job_scope(job):
+        with _jobs(kernel, threads, (slot, slots), shared.size, _NEAR_BYTES if staged else 0) as job:
             kernel.open(kept, kernel.kept, job)
-            if staged:
-                copy = kernel.code.view("padded", SHARED, shared.size + _NEAR_BYTES)
-                source = kernel.code.view("source", kernel.letters[0], -PADDING)
-                _copy(kernel, threads, source, copy, kernel.lengths[0] + 2 * PADDING)
-                kernel.letters = [kernel.code.view("letters", copy, PADDING)]
             schedule.fill(kernel, shared, in_registers)
         shared_bytes = shared.size.data + staged
     # As many blocks as shared memory admits should also find registers.
@@ -161,8 +155,9 @@ def outside_group(task: KernelSpec, longest: int, target: Target) -> ThreadGroup
     divided = ThreadGroup("block", capacity, capacity, target.shared_bytes, crews)
     if task.plan.rules.tracks == 1 and (schedule := OutsideSchedule(task.outside, divided)).ahead:
         rings = outside_areas(schedule.outside, task.numbers, vectors=False, capacity=capacity)[0]
+        room = target.shared_bytes - _staged_bytes(divided, _OUTSIDE_NEAR_BYTES)
         # Without a stencil the rings are few, and do not repay the room that crews take from other inputs.
-        if _WORTH_SHARING * capacity <= rings.size.data <= target.shared_bytes:
+        if _WORTH_SHARING * capacity <= rings.size.data <= room:
             return divided
     return ThreadGroup("block", 128)
 
@@ -178,14 +173,35 @@ def generate_outside(task: KernelSpec, thread_group: ThreadGroup) -> CudaKernel:
     rings, work = outside_areas(schedule.outside, task.numbers, vectors=False, capacity=thread_group.capacity)
     kernel.open(rings, SHARED)
     kernel.open(work, kernel.workspace, slot)
-    with kernel.code.loop("job", slot, COUNT, slots) as job, kernel.job_scope(job):
+    staged = _staged_bytes(thread_group, _OUTSIDE_NEAR_BYTES)
+    with _jobs(kernel, threads, (slot, slots), rings.size, _OUTSIDE_NEAR_BYTES if staged else 0) as job:
         kernel.open(kept_area(task), kernel.kept, job)
         schedule.fill(outside)
     # Left to itself, the compiler spends so many registers that too few threads are there to hide the loads.
-    blocks = _OUTSIDE_THREADS // threads
-    if rings.regions:
-        blocks = max(min(blocks, thread_group.shared_bytes // (rings.size.data + 1024)), 1)
-    return CudaKernel(kernel, _program(kernel, threads, blocks), threads, work, rings.size.data)
+    blocks, shared_bytes = _OUTSIDE_THREADS // threads, rings.size.data + staged
+    if shared_bytes:
+        blocks = max(min(blocks, thread_group.shared_bytes // (shared_bytes + 1024)), 1)
+    return CudaKernel(kernel, _program(kernel, threads, blocks), threads, work, shared_bytes)
+
+
+def _staged_bytes(thread_group: ThreadGroup, near_bytes: int) -> int:
+    return near_bytes + thread_group.capacity + 2 * PADDING if thread_group.capacity else 0
+
+
+@contextlib.contextmanager
+def _jobs(kernel: Kernel, threads: int, slots: tuple[Expr, Expr], offset: Expr, near_bytes: int) -> Iterator[Expr]:
+    """Loop over jobs. With `near_bytes`, the small tables and the letters are in shared memory from `offset` on."""
+    code = kernel.code
+    if near_bytes:
+        kernel.constants.reserve(near_bytes, SHARED, offset.data)
+        _copy(kernel, threads, kernel.blob, code.view("near", SHARED, offset), near_bytes)
+    with code.loop("job", slots[0], COUNT, slots[1]) as job, kernel.job_scope(job):
+        if near_bytes:
+            source = code.view("source", kernel.letters[0], -PADDING)
+            copy = code.view("padded", SHARED, offset + near_bytes)
+            _copy(kernel, threads, source, copy, kernel.lengths[0] + 2 * PADDING)
+            kernel.letters = [code.view("letters", copy, PADDING)]
+        yield job
 
 
 def _copy(kernel: Kernel, threads: int, source: Array, target: Array, count: ex.Operand) -> None:

@@ -9,8 +9,10 @@ from dataclasses import replace
 
 from gpukit.adp._backends.thread_group import THREAD, Crews, ThreadGroup, balanced, loop_cost
 from gpukit.adp._codegen.cells import diagonal_cells
+from gpukit.adp._codegen.lower import Bindings
 from gpukit.adp._codegen.outside import OutsidePass
 from gpukit.adp._ir import expr as ex
+from gpukit.adp._ir.expr import Expr
 from gpukit.adp._passes.outside import Outside, OutsideTable
 
 
@@ -39,7 +41,7 @@ class OutsideSchedule:
             return
         outside.begin(THREAD, ex.const(self.threads))
         code.barrier()
-        crews = Crews(code)
+        crews = Crews(code, self.threads)
         with crews.take(self.thread_group.threads) as rank:
             code.meeting()  # lets the others get ahead
             with outside.descending() as diagonal:
@@ -49,14 +51,28 @@ class OutsideSchedule:
         for tables in self.ahead:
             with crews.take(self.thread_group.threads) as rank:
                 with outside.descending() as diagonal:
-                    with diagonal_cells(kernel, diagonal, rank, ranks) as cell:
-                        for table in tables:
-                            if self._is_whole(table):
-                                outside.fill_cell([table], cell)
-                            else:
-                                outside.start_cell(table, cell, self.early[table.name])
+                    self._fill_ahead(outside, tables, diagonal, rank)
                     code.meeting()
                 code.meeting()
+
+    def _fill_ahead(self, outside: OutsidePass, tables: list[OutsideTable], diagonal: Expr, rank: Expr) -> None:
+        """A table with one cell on a diagonal goes to the last thread, whose warp has the fewest others."""
+        kernel, threads = outside.kernel, self.thread_group.threads
+
+        def fill(table: OutsideTable, cell: Bindings) -> None:
+            if self._is_whole(table):
+                outside.fill_cell([table], cell)
+            else:
+                outside.start_cell(table, cell, self.early[table.name])
+
+        anchored = [table for table in tables if any(table.design.anchors[0])]
+        with diagonal_cells(kernel, diagonal, rank, ex.const(threads)) as cell:
+            for table in (table for table in tables if table not in anchored):
+                fill(table, cell)
+        for table in anchored:
+            with kernel.code.when(ex.compare("eq", rank, threads - 1)):
+                start = ex.ZERO if table.design.anchors[0][0] else kernel.lengths[0] - diagonal
+                fill(table, kernel.cell([(start, diagonal)]))
 
     def _is_whole(self, table: OutsideTable) -> bool:
         """Whether all of it is filled ahead."""

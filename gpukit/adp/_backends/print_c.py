@@ -16,7 +16,6 @@ template <class T> DEVICE T warp_minimum(T value) {
   for (i32 lanes = 16; lanes; lanes /= 2) value = least(value, __shfl_xor_sync(WHOLE_WARP, value, lanes));
   return value;
 }
-DEVICE i32 warp_index() { return __shfl_sync(WHOLE_WARP, threadIdx.x / 32, 0); }  // so the compiler knows it is uniform
 DEVICE f64 two_to_the(f64 power) { return __longlong_as_double(((i64)power + 1023) << 52); }
 DEVICE f64 exponent(f64 value) { return (f64)((__double_as_longlong(value) >> 52) - 1023); }
 """

@@ -11,13 +11,14 @@ from gpukit.adp._codegen.kernel import Kernel
 from gpukit.adp._codegen.lower import Bindings
 from gpukit.adp._ir import expr as ex
 from gpukit.adp._ir.expr import Expr
-from gpukit.adp._ir.statements import Array, Code, operation
+from gpukit.adp._ir.statements import Array, Code, remainder
 from gpukit.adp._passes.table_design import Group
 
 Item = TypeVar("Item")
 
 WARP = 32
 CAPACITIES = (64, 128, 160, 192, 224, 256)  # a kernel is specialised for the inputs below each length
+_SCHEDULERS = 4  # of a multiprocessor
 _TYPICAL_SWEEP = 60  # candidates
 SHARED = Array("shared", "u8")
 THREAD, ROW = ex.var("i32(threadIdx.x)", 0, 1023), ex.var("i32(threadIdx.y)", 0, 31)
@@ -36,18 +37,23 @@ class ThreadGroup:
 
 
 class Crews:
-    """Deals out a block's warps. Each crew runs a loop of its own, and so keeps only its own values in registers."""
+    """Deals out a block's warps. Each crew runs a loop of its own, and so keeps only its own values in registers.
 
-    def __init__(self, code: Code) -> None:
-        self._code, self._taken = code, 0
-        self._warp = code.let("warp", operation("warp_index", low=0, high=WARP - 1))
+    A crew's first warp has the most cells, and every fourth warp shares a scheduler. So each crew, and each block,
+    starts to count its warps at another one.
+    """
+
+    def __init__(self, code: Code, threads: int) -> None:
+        self._code, self._taken, self._crews = code, 0, 0
+        self._thread = code.let("thread", remainder(THREAD + WARP * remainder(BLOCK, _SCHEDULERS), threads))
 
     @contextlib.contextmanager
     def take(self, threads: int) -> Iterator[Expr]:
         """The code of the next threads, with each one's rank among them. All crews must have as many meetings."""
-        first, self._taken = self._taken, self._taken + threads
-        with self._code.when(ex.within(first // WARP, self._warp, self._taken // WARP - 1)):
-            yield self._code.let("rank", operation("add", THREAD, -first, low=0, high=threads - 1))
+        first, turn = self._taken, WARP * self._crews
+        self._taken, self._crews = first + threads, self._crews + 1
+        with self._code.when(ex.within(first, self._thread, first + threads - 1)):
+            yield self._code.let("rank", remainder(self._thread + (turn - first) % threads, threads))
 
 
 def balanced(items: Sequence[Item], cost: Callable[[Item], float], crews: int) -> list[list[Item]]:

@@ -75,7 +75,7 @@ class Schedule:
                 if in_block:
                     code.barrier()
             return
-        crews, last_follows = Crews(code), bool(self.ahead and not self.paired)
+        crews, last_follows = Crews(code, self.threads), bool(self.ahead and not self.paired)
         with crews.take(threads) as rank, code.loop("d", 0, steps) as diagonal:
             fill_level(diagonal, rank, threads)
             if not last_follows:

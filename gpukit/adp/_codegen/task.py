@@ -3,6 +3,8 @@
 import functools
 import math
 import sys
+from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -83,6 +85,7 @@ class Output(NamedTuple):
     kept: NDArray[Any]  # the tables of the last job
     kept_area: Area
     posteriors: NDArray[np.float64] | None = None  # job after job, and in each rule after rule
+    copies: Sequence[Future[None]] = ()  # which are still filling `posteriors`
 
 
 def posterior_offsets(outside: Outside, launch: Launch, tracks: int) -> NDArray[np.int64]:

@@ -108,14 +108,15 @@ def _on_cards(prepared: Iterator["_Work"], threads: int | None) -> Iterator[Chun
     """Keep the cards busy: while a stream works on one chunk, the next is encoded and the previous one is returned."""
     from gpukit.adp._runtime import gpu
 
-    queues, running = gpu.queues(threads), list[_Work]()
+    queues, running, done = gpu.queues(threads), list[_Work](), list[_Work]()
     for work, queue in zip(prepared, itertools.cycle(queues)):
-        done = running.pop(0).wait() if len(running) == len(queues) else None
+        if len(running) == len(queues):
+            done.append(running.pop(0).wait())
         running.append(work.start(queue))
-        if done:
-            yield done.chunk()
-    for work in running:
-        yield work.wait().chunk()
+        if len(done) > 1:  # the last one's posteriors may still be on their way
+            yield done.pop(0).chunk()
+    for work in [*done, *(work.wait() for work in running)]:
+        yield work.chunk()
 
 
 def _check_size(request: Request) -> None:
@@ -225,6 +226,8 @@ class _Work:
         layouts = functools.cache(functools.partial(_layout, outside))
         for rows, _, _, output in self.finished:
             assert output.posteriors is not None
+            for copy in output.copies:
+                copy.result()
             # Neighbours of equal lengths are cut apart by NumPy: a GPU makes them faster than Python can slice them.
             lengths, at = self.request.lengths[self.first + rows], 0
             bounds = [*np.flatnonzero(np.diff(lengths, axis=0, prepend=-1).any(axis=1)).tolist(), len(rows)]

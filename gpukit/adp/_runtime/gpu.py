@@ -3,6 +3,7 @@
 import functools
 import weakref
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import cupy
@@ -20,7 +21,7 @@ from gpukit.adp._ir.statements import NUMPY_TYPES
 from gpukit.adp._passes.number_types import Sum
 from gpukit.device.choice import gpu_ids
 from gpukit.device.cuda import PORTABLE_SHARED_BYTES, current_target, kernel, multiprocessor_count
-from gpukit.device.threads import map_threads
+from gpukit.device.threads import slices_of, thread_count
 
 _MOST_BYTES = 4 << 30  # of tables on one stream, unless one input needs more
 _THREADS_PER_PROCESSOR = 2048
@@ -66,12 +67,17 @@ def _start(card: int, stream: Any, threads: int | None, task: KernelSpec, launch
     return functools.partial(run.wait, threads)
 
 
-def _unpinned(pinned: NDArray[np.float64], threads: int | None) -> NDArray[np.float64]:
-    """A copy in ordinary memory. One thread clears and fills new pages more slowly than the card computes them."""
-    copy = np.empty_like(pinned)
-    parts = [slice(first, first + _COPIED_AT_ONCE) for first in range(0, pinned.size, _COPIED_AT_ONCE)]
-    list(map_threads(lambda part: np.copyto(copy[part], pinned[part]), parts, threads if len(parts) > 1 else 1))
-    return copy
+@functools.cache
+def _copiers(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix="gpukit-copier")
+
+
+def _unpinned(pinned: NDArray[np.float64], threads: int | None) -> tuple[NDArray[np.float64], list[Future[None]]]:
+    """Starts a copy in ordinary memory. One thread clears and fills new pages more slowly than the card makes them."""
+    if pinned.size <= _COPIED_AT_ONCE:
+        return pinned.copy(), []
+    copy, copiers = np.empty_like(pinned), _copiers(thread_count(threads))
+    return copy, [copiers.submit(np.copyto, copy[at], pinned[at]) for at in slices_of(pinned.size, _COPIED_AT_ONCE)]
 
 
 class _Run:
@@ -172,5 +178,8 @@ class _Run:
     def wait(self, threads: int | None) -> Output:
         with cupy.cuda.Device(self.card), self.stream:
             scores = [array.get() for array in within_limit(self.task, self.launch, self.scores, self.best_sizes)]
-            posteriors = None if self.posteriors is None else _unpinned(self.posteriors, threads)
-            return Output(self.flags.get(), scores, self.marks.get(), self.kept.get(), self.kept_area, posteriors)
+            output = Output(self.flags.get(), scores, self.marks.get(), self.kept.get(), self.kept_area)
+        if self.posteriors is None:
+            return output
+        (posteriors, copies), self.posteriors = _unpinned(self.posteriors, threads), None
+        return output._replace(posteriors=posteriors, copies=copies)

@@ -2,7 +2,8 @@
 
 import ctypes
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,17 @@ done:
   ret void
 }
 """
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Inputs of one track whose lengths the caller has needed already."""
+
+    texts: list[Any]
+    lengths: NDArray[np.int64]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.texts)
 
 
 def list_lengths(texts: list[Any]) -> NDArray[np.int64]:
