@@ -30,7 +30,8 @@ def median_seconds(function, *arguments, **options):
 
 
 def strings(letters, codes):
-    return np.frombuffer(letters.encode(), np.uint8)[codes].view(f"S{codes.shape[1]}")[:, 0].astype(str).tolist()
+    text, length = codes.tobytes().translate(letters.encode().ljust(256)).decode(), codes.shape[1]
+    return [text[start : start + length] for start in range(0, len(text), length)]
 
 
 def read_pairs(rng, count):
@@ -70,5 +71,5 @@ if __name__ == "__main__":
     report("scores, from strings", arguments.pairs, measure(score_pairs, *pairs, SCORING))
     report("CIGARs, from strings", arguments.pairs, measure(align_pairs, *pairs, SCORING))
     for letters, length in (("ARNDCQEGHILKMFPSTWYV", 35_213), ("ACGT", 100_000)):  # the first is titin's length
-        long = strings(letters, rng.integers(0, len(letters), (1, length)))
+        long = strings(letters, rng.integers(0, len(letters), (1, length)).astype(np.uint8))
         print(f"{length:,} letters against themselves, with the CIGAR: {measure(align_pairs, long, long):.2f} s")

@@ -79,7 +79,7 @@ def pack_both(subjects, peer, stem):
     return stem.with_suffix(".db")
 
 
-def whole_processes(peer, stem, rounds=5):
+def whole_processes(peer, stem, rounds=3):
     """From start to exit, in turns. This process leaves the card alone, so that each command finds it idle."""
     queries, folder = peer / "allqueries.fasta", stem.parent
     search = "search", queries, stem.with_suffix(".db"), "--gap-open", 10, "--outfmt", "6 std score"

@@ -1,3 +1,6 @@
+import contextlib
+import sys
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -205,3 +208,13 @@ def test_kinds_of_input(device):
 def test_bad_pairs_are_named(queries, targets, options, message):
     with pytest.raises(InputError, match=message):
         score_pairs(queries, targets, **options)
+
+
+@pytest.mark.parametrize("last", ["ACGT", b"ACGT", None, "AC-T"])
+def test_reading_strings_in_place_leaves_their_references_alone(last):
+    text = "".join(["ACGT"] * 3)
+    queries = [*[text] * 25_000, last]
+    before = sys.getrefcount(text)
+    with contextlib.suppress(InputError):
+        assert score_pairs(queries, queries, device="cpu")[-2:].tolist() == [24, 8]
+    assert sys.getrefcount(text) == before

@@ -4,6 +4,8 @@ Joining a million Python strings takes longer than aligning them on a GPU, and o
 code asks CPython's stable interface where each string's letters are, and threads then copy them from there.
 """
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -23,28 +25,38 @@ from gpukit.align._inputs.simd import (
     subtract,
     subtract_to_zero,
 )
-from gpukit.device.jit import jit
+from gpukit.device.jit import inline, jit
 from gpukit.formats.files.raw_memory import collect, prefetch
 
 Addresses = NDArray[np.int64]
 
 _UPPER_A, _LOWER_A, _STAR = b"Aa*"
 _AT_ONCE = 256  # sequences, which are translated while they are in the cache
-_AHEAD = 24  # strings; waiting for each one's header would hold the GIL several times as long
+_BLOCK = 11_000  # strings, whose headers fit in a core's cache
 
 _take_gil = types.ExternalFunction("PyGILState_Ensure", types.intc())
 _release_gil = types.ExternalFunction("PyGILState_Release", types.void(types.intc))
 _clear_error = types.ExternalFunction("PyErr_Clear", types.void())
+_add_reference = types.ExternalFunction("Py_IncRef", types.void(types.intp))  # both ignore 0
+_drop_reference = types.ExternalFunction("Py_DecRef", types.void(types.intp))
 _item_of = types.ExternalFunction("PyList_GetItem", types.intp(types.intp, types.intp))
 _utf8_of = types.ExternalFunction("PyUnicode_AsUTF8AndSize", types.intp(types.intp, types.intp))
 _bytes_of = types.ExternalFunction("PyBytes_AsStringAndSize", types.intc(types.intp, types.intp, types.intp))
 
 
-def locate(items: list[Any]) -> tuple[Addresses, NDArray[np.int64]] | None:
-    """The address and size of each item, good while `items` holds it. None unless all are `str` or all are `bytes`."""
-    addresses, sizes = np.empty((2, len(items)), np.int64)
-    text = bool(items) and isinstance(items[0], str)
-    return (addresses, sizes) if _locate(id(items), text, addresses, sizes) else None
+@contextlib.contextmanager
+def located(items: list[Any], rows: range) -> Iterator[tuple[Addresses, NDArray[np.int64]] | None]:
+    """The address and size of each of these items. None unless all are `str` or all are `bytes`.
+
+    They are kept alive meanwhile, even if another thread changes the list.
+    """
+    objects, addresses, sizes = np.zeros((3, len(rows)), np.int64)
+    text = bool(rows) and isinstance(items[rows.start], str)
+    try:
+        found = _hold(id(items), rows.start, rows.step, text, objects, addresses, sizes)
+        yield (addresses, sizes) if found else None
+    finally:
+        _let_go(objects)
 
 
 def gather(codes: NDArray[np.uint8], starts: NDArray[np.int64], offsets: NDArray[np.int64]) -> NDArray[np.uint8]:
@@ -86,22 +98,49 @@ def _translate(own: NDArray[np.uint8]) -> int:
 
 
 @jit
-def _locate(items: int, text: bool, addresses: Addresses, sizes: NDArray[np.int64]) -> bool:
-    state, found = _take_gil(), True
-    for at in range(len(addresses)):
-        addresses[at] = _item_of(items, at)
-    for at in range(len(addresses)):
-        coming = addresses[min(at + _AHEAD, len(addresses) - 1)]
-        prefetch(coming)
-        prefetch(coming + 32)
-        item, size = addresses[at], np.int64(sizes.ctypes.data) + 8 * at
-        if text:
-            addresses[at] = _utf8_of(item, size)
-            found = addresses[at] != 0
-        else:
-            found = _bytes_of(item, np.int64(addresses.ctypes.data) + 8 * at, size) == 0
+def _hold(
+    items: int, start: int, step: int, text: bool, objects: Addresses, addresses: Addresses, sizes: NDArray[np.int64]
+) -> bool:
+    """Each turn with the GIL takes one block, and notes where the next one's headers lie."""
+    count, found = len(objects), True
+    for first in range(-_BLOCK, count, _BLOCK):
+        coming = min(first + _BLOCK, count)
+        state = _take_gil()
+        for at in range(max(first, 0), coming):
+            item, size = _item_of(items, start + at * step), np.int64(sizes.ctypes.data) + 8 * at
+            objects[at] = item
+            _add_reference(item)
+            if item and text:
+                addresses[at] = _utf8_of(item, size)
+                found = addresses[at] != 0
+            else:
+                found = item != 0 and _bytes_of(item, np.int64(addresses.ctypes.data) + 8 * at, size) == 0
+            if not found:
+                break
+        for at in range(coming, min(coming + _BLOCK, count)):
+            addresses[at] = _item_of(items, start + at * step)
+        _clear_error()
+        _release_gil(state)
         if not found:
-            _clear_error()
             break
-    _release_gil(state)
+        _fetch_headers(addresses[coming : coming + _BLOCK])
     return found
+
+
+@jit
+def _let_go(objects: Addresses) -> None:
+    for first in range(0, len(objects), _BLOCK):
+        block = objects[first : first + _BLOCK]
+        _fetch_headers(block)
+        state = _take_gil()
+        for item in block:
+            _drop_reference(item)
+        _release_gil(state)
+
+
+@inline
+def _fetch_headers(objects: Addresses) -> None:
+    """Waiting for memory takes most of the time, and needs no GIL. A prefetch of any address is harmless."""
+    for item in objects:
+        prefetch(item)
+        prefetch(item + 32)

@@ -66,9 +66,14 @@ class Sequences:
     ) -> "Sequences":
         """Encode any list of sequences that `as_list` accepts."""
         whole = as_list(sequences, source)
-        items = whole[part] if type(whole) is list else list(whole[part])  # a copy, which no caller can change
+        rows = range(len(whole))[part]
+        # Strings are read in place: a copy of the list would hold the GIL while it waits for each one's header.
+        texts = whole if type(whole) is list and rows and type(whole[rows.start]) is str else None
+        if texts and (self := cls._of_rows(texts, rows, source, rows, threads, allocate)):
+            return self
+        items = list(whole[part])
         named = items and all(getattr(item, "id", _NO_NAME) != _NO_NAME for item in items)
-        names = [str(item.id) for item in items] if named else range(len(whole))[part]
+        names = [str(item.id) for item in items] if named else rows
         return cls.from_items(items, source, names, threads, allocate)
 
     @classmethod
@@ -84,11 +89,27 @@ class Sequences:
             codes = np.frombuffer(b"".join(items).translate(TO_CODE.tobytes()), np.uint8)
             if (highest := int(codes.max())) != NOT_A_LETTER:
                 return cls(codes, offsets_of([*map(len, items)]), highest, source, names)
-        from gpukit.align._inputs.encode import locate
-
-        while not (places := locate(items)):
+        while (self := cls._of_rows(items, range(len(items)), source, names, threads, allocate)) is None:
             items = [_as_bytes(item, source, names[index]) for index, item in enumerate(items)]
-        self = cls._encoded(places[0], offsets_of(places[1]), source, names, threads, allocate)
+        return self
+
+    @classmethod
+    def _of_rows(
+        cls,
+        items: list[Any],
+        rows: range,
+        source: str,
+        names: Sequence[str] | range,
+        threads: int | None,
+        allocate: Allocate,
+    ) -> "Sequences | None":
+        """None unless all are `str` or all are `bytes`."""
+        from gpukit.align._inputs.encode import located
+
+        with located(items, rows) as places:
+            if not places:
+                return None
+            self = cls._encoded(places[0], offsets_of(places[1]), source, names, threads, allocate)
         if not self.lengths.all():
             raise InputError(f"{self.describe(int(self.lengths.argmin()))} is empty. Remove it.")
         return self

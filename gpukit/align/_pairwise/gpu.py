@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gpukit.align._inputs.costs import Costs
+from gpukit.align._inputs.late_jit import LateJit
 from gpukit.align._inputs.sequences import Allocate
 from gpukit.align._kernels.programs import PAIR_SHAPES, READ_SHAPES, READ_THREADS, Shape, pair_program, read_program
 from gpukit.align._kernels.tasks import RUN_COUNT, TARGET_END, Engine, Pairs, PairTask, Results
@@ -29,6 +30,7 @@ FEW_PAIRS = 8  # per multiprocessor. With fewer pairs, each gets a whole block i
 _WORKERS = 4  # for each card, as sorting and copying a batch takes longer than aligning it
 _READING_WORKERS = 8  # the same, if they also read Python's strings
 _WARPS = 16  # in flight on a multiprocessor
+_ANY_WIDTH, _ROW_KEYS = 1 << 40, 4096
 _WATCHED_CELLS = 1e9  # for each multiprocessor; the slowest kernel should fill them in well under a second
 
 
@@ -115,7 +117,7 @@ class Job:
     ) -> None:
         self._task, self._pairs, self._costs, self._mode, self._scratch_bytes = task, pairs, costs, mode, scratch_bytes
         columns, rows, count = pairs.spans[:, 1], pairs.spans[:, 3], len(pairs.spans)
-        order, self._classes = _classes(task, columns, rows)
+        order, self._classes = _classes(task, pairs.spans)
         self._spans, self._order = Mirror("pairs", pairs.spans), Mirror("pairs", order)
         self._matrix = Mirror("matrix", costs.matrix)
         width = {PairTask.READS: 1, PairTask.TRACE: RUN_COUNT + 1}.get(task, TARGET_END + 1)
@@ -178,27 +180,39 @@ class Job:
         function((blocks,), (threads,), (*inputs, *costs, *outputs, *scratch))
 
 
-def _classes(
-    task: PairTask, columns: NDArray[np.int64], rows: NDArray[np.int64]
-) -> tuple[NDArray[np.int32], list[tuple[Shape, slice, int, int]]]:
+def _classes(task: PairTask, spans: NDArray[np.int64]) -> tuple[NDArray[np.int32], list[tuple[Shape, slice, int, int]]]:
     """Sort pairs by kernel shape, longest target first. Gives each shape's range, longest query and longest target."""
     shapes = READ_SHAPES if task == PairTask.READS else PAIR_SHAPES
-    widths = [shape.width for shape in shapes[: -1 if task == PairTask.READS else -3]]
-    choices = np.searchsorted(widths, columns).astype(np.uint16)
+    widths = np.array([*(shape.width for shape in shapes[:-1]), _ANY_WIDTH])  # the longest query that each shape gets
     if task != PairTask.READS:
-        long, few = columns > 2 * shapes[-2].width, FEW_PAIRS * multiprocessor_count()
-        if len(columns) < few:
-            choices[:] = len(shapes) - 2
-        if np.count_nonzero(long) < few / 2:
-            choices[long] = len(shapes) - 1
-    # Keys of 16 bits get a radix sort.
-    order = np.argsort(choices << 12 | (4095 - np.minimum(rows // 4, 4095)).astype(np.uint16), kind="stable")
-    sizes, classes = np.bincount(choices, minlength=len(shapes)), []
-    for shape, start, size in zip(shapes, starts_of(sizes).tolist(), sizes.tolist(), strict=True):
-        if size:
-            members = order[start : start + size]
-            classes.append((shape, slice(start, start + size), int(columns[members].max()), int(rows[members].max())))
-    return order.astype(np.int32), classes
+        long, few = 2 * shapes[-2].width, FEW_PAIRS * multiprocessor_count()
+        widths[-2] = long if np.count_nonzero(spans[:, 1] > long) < few / 2 else _ANY_WIDTH
+        widths[-3] = widths[-2]
+        if len(spans) < few:
+            widths[:-2] = -1
+    order, figures = _sort.suited_to(len(spans) * 5e-6)(np.ascontiguousarray(spans), widths)
+    by_shape = zip(shapes, starts_of(figures[0]).tolist(), *figures.tolist(), strict=True)
+    return order, [(shape, slice(at, at + size), columns, rows) for shape, at, size, columns, rows in by_shape if size]
+
+
+@LateJit
+def _sort(spans: NDArray[np.int64], widths: NDArray[np.int64]) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
+    """A counting sort, in one call, as each of NumPy's would wait for the GIL. Also each shape's count and maxima."""
+    keys, figures = np.empty(len(spans), np.int32), np.zeros((3, len(widths)), np.int64)
+    counts = np.zeros(len(widths) * _ROW_KEYS, np.int64)
+    for pair in range(len(spans)):
+        columns, rows, shape = spans[pair, 1], spans[pair, 3], 0
+        while columns > widths[shape]:
+            shape += 1
+        figures[0, shape] += 1
+        figures[1, shape], figures[2, shape] = max(figures[1, shape], columns), max(figures[2, shape], rows)
+        keys[pair] = (shape + 1) * _ROW_KEYS - 1 - min(rows // 4, _ROW_KEYS - 1)
+        counts[keys[pair]] += 1
+    places, order = np.cumsum(counts) - counts, np.empty(len(spans), np.int32)
+    for pair in range(len(spans)):
+        order[places[keys[pair]]] = pair
+        places[keys[pair]] += 1
+    return order, figures
 
 
 def _cropped(pairs: Pairs, batch: slice) -> Pairs:

@@ -1,5 +1,6 @@
 """Scores and alignments of pairs."""
 
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ from gpukit.align._pairwise.dispatch import exact_scores, exact_traces
 from gpukit.align._pairwise.limits import check_input
 from gpukit.device.choice import use_gpu
 from gpukit.device.mirror import Mirror
-from gpukit.device.threads import map_threads, thread_count
+from gpukit.device.threads import map_threads, slices_of, thread_count
 
 Solution = TypeVar("Solution")
 
@@ -195,9 +196,12 @@ def _solved(
     # Each part hands the GIL over some hundred times, so parts of short pairs are as large as they may be.
     fitting = int(0.9 * gpu.PART_LETTERS / sum(side.lengths.mean() for side in sample))
     size = max(min(fitting, _LARGEST_PART * PART_PAIRS, count // _MOST_PARTS), PART_PAIRS)
-    parts = [slice(start, start + size) for start in range(0, count, size)]
     if fitting < PART_PAIRS:
-        return map_threads(run, parts, min(thread_count(threads) + 1, _MOST_PARTS)), count, scoring
+        return map_threads(run, slices_of(count, size), min(thread_count(threads) + 1, _MOST_PARTS)), count, scoring
+    # The first parts grow, so that the card starts early and the workers take turns on it.
+    sizes = (-(-size * min(number, _MOST_PARTS) // _MOST_PARTS) for number in itertools.count(1))
+    starts = itertools.takewhile(lambda start: start < count, itertools.accumulate(sizes, initial=0))
+    parts = list(itertools.starmap(slice, itertools.pairwise([*starts, count])))
     return gpu.map_on_workers(run, parts, thread_count(threads)), count, scoring
 
 
