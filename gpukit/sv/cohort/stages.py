@@ -262,7 +262,7 @@ def _judged(call: Call) -> Call:
 
 
 def _unassembled(junction: Junction) -> Junction:
-    return dataclasses.replace(junction, flanks=[], assembly=b"")
+    return junction.changed(flanks=[], assembly=b"")
 
 
 def _by_key(sample: Sample) -> dict[str, Junction]:
