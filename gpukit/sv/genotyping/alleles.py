@@ -303,7 +303,8 @@ class _Collector:
             found = find_matches(probes, take_many(self._evidence.sequences, rows[batch]), _PROBE_KMER, 10_000)
             return np.stack([rows[batch][found.target], owners[found.query]])
 
-        pairs = map_threads(search, slices_of(len(rows), _UNMAPPED_AT_ONCE), min(thread_count(threads), 8))
+        width = min(thread_count(threads), 4)  # each indexes all probes, at about 10 kB a junction
+        pairs = map_threads(search, slices_of(len(rows), _UNMAPPED_AT_ONCE), width)
         reads, junctions = np.hstack([np.empty((2, 0), np.int64), *pairs])
         return reads, junctions
 
