@@ -22,11 +22,20 @@ from gpukit.sv.model.settings import Settings
 from tests.sv.simulate import bases, write_fasta
 
 ONE = bases(1, 3_000) + "A" * 15 + bases(2, 2_985) + "N" * 1_000 + bases(3, 3_000)
+MONOMER = bases(4, 171)
+# Each unit has a fifth of the monomer changed, at places of its own.
+SATELLITE = "".join(MONOMER[:at] + bases(at, 34) + MONOMER[at + 34 :] for at in range(0, 137, 2))
+TWO = bases(5, 6_000) + SATELLITE + bases(6, 6_000) + bases(7, 5_000) * 2 + bases(8, 6_000) + bases(9, 50) * 40
+TWO += bases(10, 5_000) + "N" * 9_000 + bases(11, 100)
 ENDS = Breakend(0, 1_000, LEFT), Breakend(0, 5_000, RIGHT)
 DELETION = Junction(*ENDS)
 CLEAN, FOLDING = Noise(1_000), Noise(1_000, fold_backs=0.05)
 FOLD = Junction(ENDS[0], Breakend(0, 1_100, LEFT))
 OPEN = Junction(ENDS[0], None, b"ACGT" * 9)
+
+
+def translocation(position):
+    return {"junctions": [Junction(ENDS[0], Breakend(1, position, RIGHT))], "kind": Kind.BND}
 
 
 def flanks(differences):
@@ -73,6 +82,7 @@ EXAMPLES = {
         {"own": in_sample(ratio=Ratio(0.95, 0.05, 4_000))},
         {"own": in_sample(ratio=Ratio(0.6, 0.05, 4_000))},
     ),
+    "Satellite": (translocation(12_000), translocation(3_000)),
     "Superseded": ({"superseded": True}, {}),
     "WeakDepth": (
         {"junctions": [], "own": in_sample(ratio=Ratio(0.5, 0.02, 1_500))},
@@ -84,7 +94,8 @@ EXAMPLES = {
 
 @pytest.fixture(scope="module")
 def genome(tmp_path_factory):
-    return Genome(read_reference(write_fasta(tmp_path_factory.mktemp("ref") / "ref.fa", {"one": ONE})), Settings())
+    path = write_fasta(tmp_path_factory.mktemp("ref") / "ref.fa", {"one": ONE, "two": TWO})
+    return Genome(read_reference(path), Settings())
 
 
 def case(genome, junctions=(DELETION,), kind=Kind.DEL, own=None, noise=CLEAN, outward=0, **others):
@@ -122,6 +133,21 @@ def test_depth_must_bear_out_even_a_short_deletion_that_no_read_shows(genome, in
     support = whole.sample.supports[junction.key]
     whole.sample.supports[junction.key] = support._replace(by_length=LengthVote(4, 0, 90))
     assert list(failed_filters(whole._replace(event=replace(whole.event, end=1_200)), Scope.JUNCTION)) == filters
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        translocation(12_000) | {"own": in_sample(reference=2)},
+        translocation(12_000) | {"own": in_sample()._replace(depth_agrees=True)},
+        translocation(len(SATELLITE) + 17_000),
+        translocation(len(SATELLITE) + 29_000),
+        translocation(len(SATELLITE) + 34_800),
+    ],
+    ids=["homozygous", "borne out by depth", "between two copies", "in a minisatellite", "near a run of N"],
+)
+def test_not_every_break_in_a_repeat_is_a_satellites(genome, changes):
+    assert not list(failed_filters(case(genome, **changes), Scope.JUNCTION))
 
 
 def test_a_sound_call_passes(genome):

@@ -7,10 +7,11 @@ import numpy as np
 from gpukit.device.threads import map_threads, slices_of
 from gpukit.sv.long_reads.tandem_repeats import TandemRepeats
 from gpukit.sv.model.event import Event, Kind
-from gpukit.sv.model.junction import Genome
+from gpukit.sv.model.junction import Breakend, Genome
 from gpukit.sv.model.thresholds import LIMITS
 
 _BATCH = 200  # events
+_KMER = 12  # monomers of a satellite that differ by a fifth still share many, and 10 kb hold few by chance
 
 
 def arrays_around(events: list[Event], genome: Genome, threads: int | None = 1) -> list[range]:
@@ -30,3 +31,14 @@ def arrays_around(events: list[Event], genome: Genome, threads: int | None = 1) 
         if len(array) + LIMITS.same_break >= events[at].end - events[at].start:
             arrays[at] = array
     return arrays
+
+
+def in_satellite(place: Breakend, genome: Genome) -> bool:
+    """Whether most k-mers around it come three times or more. Twice is only a duplication."""
+    reach = LIMITS.satellite_reach
+    known = genome.reference.fetch(place.contig, place.position - reach, place.position + reach).replace(b"N", b"")
+    if len(known) < LIMITS.satellite_share * 2 * reach:
+        return False
+    kmers = np.convolve(np.frombuffer(known, np.uint8) >> 1 & 3, 4 ** np.arange(_KMER, dtype=np.int32), "valid")
+    counts = np.unique_counts(kmers).counts
+    return bool(counts[counts >= 3].sum() >= LIMITS.satellite_share * 2 * reach)

@@ -65,7 +65,7 @@ def is_inconsistent(event: Event, counts: Counts, supports: dict[str, Support], 
     """Where the reference allele is seen too, a junction should show in both kinds of evidence."""
     if event.kind == Kind.BND and event.sides[0].junction.inferred:
         return True  # depth contradicts the deletion, and nothing else was seen
-    if len(event.sides) > 1 or counts.fraction > 0.8 or not library.paired:
+    if len(event.sides) > 1 or counts.fraction > LIMITS.sole_share or not library.paired:
         return False
     side, support = event.sides[0], supports[event.sides[0].key]
     within_reads = min(2 * library.read_length / library.fragment, 0.9)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from gpukit.sv.depth.segmentation import least_change
 from gpukit.sv.events.depth_checks import disagrees
 from gpukit.sv.evidence.library import Library
-from gpukit.sv.filters.arrays import arrays_around
+from gpukit.sv.filters.arrays import arrays_around, in_satellite
 from gpukit.sv.filters.artefacts import closes_gap, is_inconsistent, is_paralogue, is_slippage, is_stuck
 from gpukit.sv.genotyping.likelihoods import Counts, shows_in_pairs
 from gpukit.sv.genotyping.sample_call import Sample, SampleCall
@@ -143,6 +143,13 @@ def _keeps_depth(case: Case) -> bool:
     return measured and disagrees(case.event, case.counts, model, shortest, LIMITS.conflict_sigmas)
 
 
+def _is_satellite(case: Case) -> bool:
+    """A sample has its own units in its own order, and short reads of them fit the reference's arrays piece by piece."""
+    if case.library.is_long or case.own.depth_agrees or case.counts.fraction > LIMITS.sole_share:
+        return False
+    return any(in_satellite(place, case.genome) for place in case.event.breaks)
+
+
 def _has_weak_depth(case: Case) -> bool:
     ratio = case.own.ratio
     if case.event.implied:
@@ -234,6 +241,12 @@ FILTERS = (
         "Depth does not fall within the deletion as its reads would have it",
         Scope.JUNCTION,
         _keeps_depth,
+    ),
+    Filter(
+        "Satellite",
+        "A break lies in a satellite, where reads of other units fit too, and depth does not bear it out",
+        Scope.JUNCTION,
+        _is_satellite,
     ),
     Filter("Superseded", "A better call explains the same reads", Scope.PASSING, lambda case: case.superseded),
     Filter(

@@ -137,7 +137,10 @@ class Thresholds:
     empty_bases: int = 300  # usable bases of a loss with hardly any reads, which no wave explains
     paralogue_divergence: float = 0.012  # differences for each base, beyond twice the sample's own rate
     family_copies: int = 5  # other places for the flanks of a junction in a satellite or a family of elements
+    satellite_reach: int = 5000  # bases either side of a break; a minisatellite fills only a small part of that
+    satellite_share: float = 0.5  # of the k-mers there that recur; a cluster of Alus seldom has a fifth
     minor_share: float = 0.3  # of the fragments there; a copy that the reference lacks gives fewer
+    sole_share: float = 0.8  # of the fragments, from which on the sample is taken to lack the reference allele
     clean_share: float = 0.15  # of the fragments; a heterozygous event at low depth seldom has fewer
     short_flank: int = 60  # bases; a shorter flank in a repeat may be any copy's
     longest_target_site: int = 100  # bases; a longer duplication at an insertion is suspect
