@@ -24,8 +24,8 @@ _JSON: dict[str, Any] = {"separators": (",", ":"), "ensure_ascii": False, "allow
 
 
 @timed("writing the page")
-def write_page(name: str, path: Path, data: Mapping[str, Any], **context: Any) -> None:
-    """Fill templates/NAME.html with `context`; scripts/NAME.js then runs on `data`."""
+def write_page(name: str, path: Path, data: Mapping[str, Any], details: Sequence[str] = (), **context: Any) -> None:
+    """Fill templates/NAME.html with `context`; scripts/NAME.js then runs on `data`. `details` is from `pack`."""
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_FOLDER / "templates"),
         autoescape=True,
@@ -41,21 +41,22 @@ def write_page(name: str, path: Path, data: Mapping[str, Any], **context: Any) -
         styles=Markup("\n".join((_FOLDER / f"styles/{sheet}.css").read_text("utf-8") for sheet in _STYLES)),
         imports={script.stem: _data_url(script) for script in sorted(_FOLDER.glob("scripts/**/*.js"))},
         script=name,
-        data={**data, "kinds": wording.KINDS},
+        data={**data, "kinds": wording.KINDS, "blockSize": _BLOCK},
+        details=details,
     )
     with open_output(path) as file:
         file.write(page.encode())
 
 
 @timed("packing the details")
-def pack(makers: Sequence[Callable[[], Any]], threads: int | None) -> dict[str, Any]:
+def pack(makers: Sequence[Callable[[], Any]], threads: int | None) -> list[str]:
     """What each makes, in compressed blocks, of which the page inflates only those that the reader opens."""
 
     def block(part: slice) -> str:
         text = json.dumps([make() for make in makers[part]], **_JSON)
         return base64.b64encode(zlib.compress(text.encode(), 4)).decode()
 
-    return {"size": _BLOCK, "blocks": map_processes(block, slices_of(len(makers), _BLOCK), threads)}
+    return map_processes(block, slices_of(len(makers), _BLOCK), threads)
 
 
 def _data_url(script: Path) -> str:

@@ -79,13 +79,13 @@ def write_sample_report(
         "events": [row for row, _ in entries],
         "doubts": DOUBTS,
         "readMarks": {mark.name: mark.value for mark in ReadMark},
-        "details": pack([details for _, details in entries], threads),
         "windows": leading_windows(folds.windows),
     }
     write_page(
         "sample",
         page,
         data,
+        details=pack([details for _, details in entries], threads),
         summary=calls,
         small=small,
         has_events=bool(entries),

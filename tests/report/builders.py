@@ -211,7 +211,8 @@ def data_of(page):
 
 
 def details_of(page):
-    return json.loads(zlib.decompress(base64.b64decode(data_of(page)["details"]["blocks"][0])))
+    first_block = re.search(r'class="packed">(.*?)</script>', page.read_text("utf-8"))[1]
+    return json.loads(zlib.decompress(base64.b64decode(first_block)))
 
 
 def _write_cohort(path, samples):

@@ -166,6 +166,16 @@ def test_a_link_opens_its_own_event_or_says_that_there_is_none(visit, pages):
     expect(page.locator(SEARCH)).to_be_in_viewport()
 
 
+def test_a_link_waits_for_details_that_the_browser_has_yet_to_read(visit, tmp_path):
+    events = [event("DEL", "chr1", 1000 + 900 * number, 300) for number in range(45)]
+    path = write_reports(tmp_path, summary(events=events))[0]
+    head, mark, rest = path.read_text("utf-8").partition('<script type="text/plain" class="packed">')
+    path.write_text(head + f"<!--{'-' * 5000} -->" * 10_000 + mark + rest, "utf-8")  # as long as a human's
+    page = visit(path, "#event=DEL_40600")
+    expect_open(page, "DEL_40600")
+    expect(page.locator("#event .lead")).to_contain_text("40,601")
+
+
 def test_an_event_shows_the_reads_of_the_sample_and_its_control(visit, pages):
     piles = visit(pages[0], "#event=DEL_20000").locator(".pile")
     assert [" ".join(text.split()) for text in piles.locator("figcaption").all_inner_texts()[:2]] == [

@@ -13,7 +13,7 @@ import { effectTable, readsView, smallFacts, smallPrimer } from "small-view";
 const MOST_GENES = 200;
 
 export async function eventView(event) {
-  const details = await unpack(data.details, data.events.indexOf(event));
+  const details = await unpack(data.events.indexOf(event));
   return [
     html("p", { class: "lead" }, details.statement),
     html("p", { class: "muted" }, html("b", null, event.place), " · ", event.description),
@@ -54,10 +54,13 @@ function structuralParts(event, details) {
   ];
 }
 
-async function unpack({ size, blocks }, index) {
-  const bytes = Uint8Array.from(atob(blocks[Math.floor(index / size)]), (letter) => letter.charCodeAt(0));
+/** The browser may still be reading the details when the page starts. */
+async function unpack(index) {
+  if (document.readyState === "loading") await new Promise((done) => addEventListener("DOMContentLoaded", done));
+  const packed = document.querySelectorAll("script.packed")[Math.floor(index / data.blockSize)];
+  const bytes = Uint8Array.from(atob(packed.text), (letter) => letter.charCodeAt(0));
   const block = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).json();
-  return block[index % size];
+  return block[index % data.blockSize];
 }
 
 const part = (title, ...content) => html("div", { class: "part" }, html("h3", null, title), content);
