@@ -114,8 +114,9 @@ class Run:
         new = [self.plan.samples[name] for name in names if not self._has_begun(name)]
         written = {job.name for job in jobs} - ({"build_index"} if self._config["index"] else set())
         scans = [job for job in jobs if job.name == "survey" and not Path(job.output.survey).exists()]
-        length, unscanned = self.plan.genome_length, [self.plan.samples[job.wildcards.sample] for job in scans]
-        check_space(self.out, new, unscanned, length, length * sum(_BYTES_PER_BASE.get(rule, 0) for rule in written))
+        unscanned = [self.plan.samples[job.wildcards.sample] for job in scans]
+        of_reference = self.plan.genome_length * sum(_BYTES_PER_BASE.get(rule, 0) for rule in written)
+        check_space(self.out, self.plan, new, unscanned, of_reference)
 
     def _has_begun(self, sample: str) -> bool:
         return (self.out / sample / self.alignments).exists() or any((self.work / "samples" / sample).glob("*reads-*"))

@@ -9,7 +9,8 @@ from gpukit._errors import InputError
 from gpukit.formats.files.input import GZIP_MAGIC
 
 # Bytes for each byte of BAM.
-SORTING = 1.5  # until a BAM is written, its reads may lie on the disk once more
+SORTING = 0.3  # the scratch files are so much larger than the BAM, and are freed as it grows
+CHUNKS = 1.5  # until the BAM is written, they and the scratch files lie on the disk beside it
 EVIDENCE = 0.3  # the reads that the caller keeps
 
 _BAM_PER_TEXT = 0.25  # bytes of BAM for each byte of plain FASTQ; for gzipped reads and alignments it is about 1
