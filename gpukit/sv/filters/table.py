@@ -144,7 +144,7 @@ def _keeps_depth(case: Case) -> bool:
 
 
 def _is_satellite(case: Case) -> bool:
-    """A sample has its own units in its own order, and short reads of them fit the reference's arrays piece by piece."""
+    """A sample has other units than the reference, and short reads of them fit its arrays piece by piece."""
     if case.library.is_long or case.own.depth_agrees or case.counts.fraction > LIMITS.sole_share:
         return False
     return any(in_satellite(place, case.genome) for place in case.event.breaks)
