@@ -176,6 +176,12 @@ def test_a_link_waits_for_details_that_the_browser_has_yet_to_read(visit, tmp_pa
     expect(page.locator("#event .lead")).to_contain_text("40,601")
 
 
+def test_a_file_that_is_cut_short_says_so(visit, pages, tmp_path):
+    text, path = pages[0].read_text("utf-8"), tmp_path / "report.html"
+    path.write_text(text[: text.index('class="packed">') + 200], "utf-8")
+    expect(visit(path, "#event=DEL_20000").locator("#event .notice")).to_contain_text("This file is incomplete")
+
+
 def test_an_event_shows_the_reads_of_the_sample_and_its_control(visit, pages):
     piles = visit(pages[0], "#event=DEL_20000").locator(".pile")
     assert [" ".join(text.split()) for text in piles.locator("figcaption").all_inner_texts()[:2]] == [

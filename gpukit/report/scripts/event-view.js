@@ -13,7 +13,8 @@ import { effectTable, readsView, smallFacts, smallPrimer } from "small-view";
 const MOST_GENES = 200;
 
 export async function eventView(event) {
-  const details = await unpack(data.events.indexOf(event));
+  const details = await unpack(data.events.indexOf(event)).catch(() => null);
+  if (!details) return html("p", { class: "notice" }, "This file is incomplete, and lacks the event. Copy it again.");
   return [
     html("p", { class: "lead" }, details.statement),
     html("p", { class: "muted" }, html("b", null, event.place), " · ", event.description),
