@@ -50,7 +50,7 @@ def write_page(name: str, path: Path, data: Mapping[str, Any], details: Sequence
 
 @timed("packing the details")
 def pack(makers: Sequence[Callable[[], Any]], threads: int | None) -> list[str]:
-    """What each makes, in compressed blocks, of which the page inflates only those that the reader opens."""
+    """The makers' results as compressed blocks of JSON. The page inflates only those that the reader opens."""
 
     def block(part: slice) -> str:
         text = json.dumps([make() for make in makers[part]], **_JSON)

@@ -1,4 +1,4 @@
-"""The lengths of very many inputs. The card waits for them, and folds a sequence while Python calls `len` ten times."""
+"""Measures the lengths of many inputs in compiled code, since the GPU waits for them."""
 
 import ctypes
 import functools

@@ -26,7 +26,8 @@ from gpukit.align._inputs.simd import (
     subtract_to_zero,
 )
 from gpukit.device.jit import inline, jit
-from gpukit.formats.files.raw_memory import collect, prefetch
+from gpukit.device.prefetch import prefetch
+from gpukit.formats.files.raw_memory import collect
 
 Addresses = NDArray[np.int64]
 

@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from gpukit.device.jit import jit
-from gpukit.device.prefetch import prefetch as prefetch
+from gpukit.device.prefetch import prefetch
 
 _CACHE_LINE = 64
 _AHEAD = 12  # items that are asked of the memory before they are needed

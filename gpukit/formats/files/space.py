@@ -9,8 +9,8 @@ from gpukit._errors import InputError
 from gpukit.formats.files.input import GZIP_MAGIC
 
 # Bytes for each byte of BAM.
-SORTING = 0.3  # the scratch files are so much larger than the BAM, and are freed as it grows
-CHUNKS = 1.5  # until the BAM is written, they and the scratch files lie on the disk beside it
+SORTING = 0.3  # scratch space beyond the BAM's own size; the scratch files are freed as the BAM grows
+CHUNKS = 1.5  # the same for a sample that is mapped in chunks, which stay until the BAM is written
 EVIDENCE = 0.3  # the reads that the caller keeps
 
 _BAM_PER_TEXT = 0.25  # bytes of BAM for each byte of plain FASTQ; for gzipped reads and alignments it is about 1

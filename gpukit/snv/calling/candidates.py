@@ -130,7 +130,7 @@ def _keep_common(
 
 @jit
 def _find_sources(keys: Int64s, differences: Int64s, all_sources: Int64s, sources: Int64s) -> None:
-    """That of each candidate's first read."""
+    """Gives each candidate the source of its first read."""
     row = len(keys)
     for at in range(len(differences) - 1, -1, -1):
         row = count_below(keys, differences[at], row)

@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from gpukit._errors import InputError
 from gpukit.device.jit import inline, jit
+from gpukit.device.prefetch import prefetch
 from gpukit.device.twin.language import dtype_of
 from gpukit.formats.files.byte_loads import load_uint32
-from gpukit.formats.files.raw_memory import copy_bytes, prefetch
+from gpukit.formats.files.raw_memory import copy_bytes
 from gpukit.genome.bases import Bases
 from gpukit.genome.ragged import Bytes, Int64s, offsets_of
 from gpukit.genome.reference import Reference
@@ -165,7 +166,7 @@ def _encode(letters: Bases, codes: Bases) -> None:
 
 @jit
 def _copy_reads(part: Reads, first: int, after: int, whole: Reads, row: int, call: int, cigar: int) -> None:
-    """To these places in the three arrays of `whole`."""
+    """`row`, `call` and `cigar` say where the reads go in the three arrays of `whole`."""
     head, tail, table = part.table[first], part.table[after - 1], whole.table
     copy_bytes(
         whole.calls.ctypes.data + call, part.calls.ctypes.data + head.calls, tail.calls + tail.length - head.calls

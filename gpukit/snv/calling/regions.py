@@ -125,7 +125,7 @@ class Pileup:
 
 @jit
 def _list_edges(table: Any, starts: Int64s, ends: Int64s, as_reach: bool) -> None:
-    """`as_reach`, each end is the farthest so far."""
+    """With `as_reach`, each end is the farthest so far."""
     end = 0
     for row in range(len(table)):
         end = max(end * as_reach, table[row].end)

@@ -19,7 +19,7 @@ from gpukit.sv.output.vcf import event_name
 
 
 class _Rank(NamedTuple):
-    """The best call of an event has the lowest."""
+    """A sort key by which an event's best call comes first."""
 
     filtered: bool
     imprecise: bool
