@@ -346,7 +346,7 @@ def test_names_stay_text(visit, tmp_path):
     assert page.locator("header b").inner_text() == control
     assert page.locator("#event .muted b").inner_text() == f"{first}:900 ↔ {second}:501"
     assert page.locator("#event .facts i").inner_text() == page.locator("#settings dd").inner_text() == gene
-    assert (page.locator("img").count(), page.locator("script").count()) == (0, 3)
+    assert [page.locator(tags).count() for tags in ("img", "script:not(.packed)", "script.packed")] == [0, 3, 1]
     page.fill(SEARCH, second)
     assert page.locator("#genome-plot .contig title").all_text_contents() == [second]
 
