@@ -46,3 +46,15 @@ def map_on_pool(
 
 def slices_of(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+def batches_of(items: Iterable[Item], weight: Callable[[Item], int], limit: int) -> Iterator[list[Item]]:
+    """A batch ends with the item by which its weight reaches the limit. No item is read ahead."""
+    batch, total = [], 0
+    for item in items:
+        batch.append(item)
+        if (total := total + weight(item)) >= limit:
+            yield batch
+            batch, total = [], 0
+    if batch:
+        yield batch

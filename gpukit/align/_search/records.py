@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from gpukit.align._inputs.sequences import Sequences
+from gpukit.device.threads import batches_of
 from gpukit.formats.sequences.fasta import FastaRecord, read_fasta
 from gpukit.genome.ragged import offsets_of
 
@@ -35,12 +36,4 @@ def read_sequences(path: Path, threads: int | None) -> tuple[Sequences, list[str
 
 
 def in_batches(items: Iterable[Item], letters: Callable[[Item], int]) -> Iterator[list[Item]]:
-    batch, size = list[Item](), 0
-    for item in items:
-        batch.append(item)
-        size += letters(item) + _RECORD_BYTES
-        if size >= READ_BYTES:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return batches_of(items, lambda item: letters(item) + _RECORD_BYTES, READ_BYTES)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gpukit._errors import InputError
-from gpukit.device.threads import map_threads, thread_count
+from gpukit.device.threads import batches_of, map_threads, thread_count
 from gpukit.formats.bgzf.blocks import END_MARKER, gzip_member, truncated
 from gpukit.formats.files.atomic import atomic_path
 from gpukit.formats.files.input import open_input
@@ -49,14 +49,7 @@ def read_lane(path: Path, threads: int, progress: Callable[[int], None] | None =
 
 
 def in_batches(reads: Iterable[LongRead], bases: int = _BATCH_BASES) -> Iterator[list[LongRead]]:
-    batch, size = [], 0
-    for read in reads:
-        batch.append(read)
-        if (size := size + len(read.bases)) >= bases:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+    return batches_of(reads, lambda read: len(read.bases), bases)
 
 
 def split_long_lane(path: Path, folder: Path, *, threads: int | None = None, chunk_bases: int = CHUNK_BASES) -> None:

@@ -9,6 +9,7 @@ from typing import IO, TypeVar
 import numpy as np
 
 from gpukit._errors import InputError
+from gpukit.device.threads import batches_of
 from gpukit.formats.files.atomic import open_output
 from gpukit.formats.sequences.fasta import FastaRecord, Stretch, read_fasta
 from gpukit.genome import ragged
@@ -136,11 +137,4 @@ def check_bases(record: FastaRecord | Stretch, path: Path, start: int = 0) -> No
 
 
 def batches(records: Iterable[_Record], bases: int) -> Iterator[list[_Record]]:
-    batch, total = [], 0
-    for record in records:
-        batch.append(record)
-        if (total := total + len(record.sequence) + 1) >= bases:
-            yield batch
-            batch, total = [], 0
-    if batch:
-        yield batch
+    return batches_of(records, lambda record: len(record.sequence) + 1, bases)

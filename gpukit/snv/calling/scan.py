@@ -15,7 +15,7 @@ from gpukit.device.buffers import Buffers
 from gpukit.device.choice import use_gpu
 from gpukit.device.clock import timed
 from gpukit.device.jit import jit
-from gpukit.device.threads import map_threads, thread_count
+from gpukit.device.threads import batches_of, map_threads, thread_count
 from gpukit.device.twin.launch import Card, Processor
 from gpukit.device.workers import Worker, gpu_workers
 from gpukit.genome.contigs import some_names
@@ -114,7 +114,8 @@ class Scan(NamedTuple):
 
             # On other threads, since no region is handed out while this one is busy.
             with timed("calling the regions"):
-                parts += map_threads(caller.judge, _in_groups(weighed()), min(threads, 2))
+                groups = batches_of(weighed(), lambda region: len(region.keys), _JUDGED_AT_ONCE)
+                parts += map_threads(caller.judge, groups, min(threads, 2))
         variants = Variants.joined([variants for variants, _ in parts])
         genotypes = Genotypes.joined([genotypes for _, genotypes in parts])
         if (np.diff(variants.keys) < 0).any():  # the file has the contigs in another order
@@ -177,18 +178,6 @@ def _first_reads(batches: Iterator[Batch]) -> tuple[list[Batch], Iterator[Batch]
 def _are_long(batches: list[Batch]) -> bool:
     lengths = np.concatenate([[0], *(batch.reads.table["length"][: len(batch.starts)] for batch in batches)])
     return bool(lengths.max() > LONGEST_SHORT_READ) and are_long(lengths.tolist())
-
-
-def _in_groups(regions: Iterable[Weighed]) -> Iterator[list[Weighed]]:
-    group: list[Weighed] = []
-    rows = 0
-    for region in regions:
-        group.append(region)
-        if (rows := rows + len(region.keys)) >= _JUDGED_AT_ONCE:
-            yield group
-            group, rows = [], 0
-    if group:
-        yield group
 
 
 def _call_all(
