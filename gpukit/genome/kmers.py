@@ -62,11 +62,21 @@ def find_matches(queries: Ragged, targets: Ragged, size: int, max_hits: int, str
 
 def match_rows(queries: Ragged, targets: Ragged, size: int, max_hits: int, stride: int = 1) -> Int64s:
     """The same for the strands that are given, as `extend` fills them: in no order, and some more than once."""
-    index = index_kmers(queries, size, stride)
-    sieve, found = _sieve_of(index.keys), np.empty((1024 + len(queries.values) // 2, 6), np.int64)
-    while (count := _scan(*queries, *index, sieve, *targets, size, max_hits, found)) > len(found):
-        found = np.empty((count, 6), np.int64)
-    return found[:count]
+    return KmerSearch(queries, size, stride).match_rows(targets, max_hits)
+
+
+class KmerSearch:
+    """Queries that are indexed once, for any number of targets and threads."""
+
+    def __init__(self, queries: Ragged, size: int, stride: int = 1) -> None:
+        self._queries, self._size, self._index = queries, size, index_kmers(queries, size, stride)
+        self._sieve = _sieve_of(self._index.keys)
+
+    def match_rows(self, targets: Ragged, max_hits: int) -> Int64s:
+        queries, found = self._queries, np.empty((1024 + len(self._queries.values) // 2, 6), np.int64)
+        while (count := _scan(*queries, *self._index, self._sieve, *targets, self._size, max_hits, found)) > len(found):
+            found = np.empty((count, 6), np.int64)
+        return found[:count]
 
 
 def _sieve_of(keys: Int64s) -> Bases:

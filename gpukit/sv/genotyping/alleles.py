@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gpukit.device.clock import timed
 from gpukit.device.threads import map_threads, slices_of, thread_count
 from gpukit.genome.bases import UNKNOWN, reverse_complement
-from gpukit.genome.kmers import MISMATCH, find_matches
+from gpukit.genome.kmers import MISMATCH, KmerSearch, as_matches
 from gpukit.genome.ragged import Int64s, Ragged, ranges, unique_columns
 from gpukit.genome.slices import take_many
 from gpukit.reads.bam.records import Records
@@ -31,7 +31,7 @@ from gpukit.sv.model.thresholds import LIMITS
 VARIANT, FIRST_END, SECOND_END, INSERTED, PAST_FIRST, PAST_SECOND = range(TARGETS := 6)
 _PROBE_KMER = 20
 _NAME_CLASSES = 1 << 20
-_UNMAPPED_AT_ONCE = 250_000  # reads; each batch indexes all the junctions
+_UNMAPPED_AT_ONCE = 250_000  # reads
 
 
 class Realignments(NamedTuple):
@@ -298,14 +298,18 @@ class _Collector:
     def unmapped(self, probes: Ragged, owners: Int64s, threads: int | None) -> tuple[Int64s, Int64s]:
         """Pairs of an unmapped read and a junction, where the read holds a k-mer that crosses the junction."""
         rows = np.flatnonzero(self._evidence.abnormal.has(UNMAPPED))
+        if not len(rows):
+            return rows, rows
+        indexed = KmerSearch(probes.both_strands(), _PROBE_KMER)
 
         def search(batch: slice) -> Int64s:
-            found = find_matches(probes, take_many(self._evidence.sequences, rows[batch]), _PROBE_KMER, 10_000)
+            sequences = take_many(self._evidence.sequences, rows[batch])
+            found = as_matches(indexed.match_rows(sequences, 10_000), probes.size)
             return np.stack([rows[batch][found.target], owners[found.query]])
 
-        width = min(thread_count(threads), 4)  # each indexes all probes, at about 10 kB a junction
+        width = min(thread_count(threads), 4)  # each counts its own hits of all the probes' k-mers
         pairs = map_threads(search, slices_of(len(rows), _UNMAPPED_AT_ONCE), width)
-        reads, junctions = np.hstack([np.empty((2, 0), np.int64), *pairs])
+        reads, junctions = np.hstack(list(pairs))
         return reads, junctions
 
     def _is_tried(self, names: Int64s, junctions: Int64s) -> NDArray[np.bool_]:
