@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpukit.device.jit import jit
-from gpukit.genome.ragged import Int64s, ranges
+from gpukit.genome.ragged import Int64s, ranges, starts_of
 from gpukit.snv.balance.likelihoods import Floats
 from gpukit.windows import rolling
 
@@ -46,7 +46,7 @@ def windows_of(
     counts = np.unique(contigs, return_counts=True)[1]
     # Each contig is padded to whole windows, so that one pass serves all.
     rooms = -(-counts // size) * size
-    offsets = np.cumsum(rooms) - rooms
+    offsets = starts_of(rooms)
     places, columns = ranges(offsets, offsets + counts), np.full(rooms.sum(), fits.shape[1])
     columns[places] = pairs
 
@@ -60,7 +60,7 @@ def windows_of(
 
     snvs = sums(padded(1)).astype(np.int64)
     summed = np.stack([sums(np.append(row, 0).take(columns)) for row in fits], axis=1)
-    return Stretches(np.cumsum(snvs) - snvs, snvs, sums(padded(depth)), sums(padded(expected)), summed)
+    return Stretches(starts_of(snvs), snvs, sums(padded(depth)), sums(padded(expected)), summed)
 
 
 def depth_noise(windows: Stretches) -> float:

@@ -52,7 +52,7 @@ def deduplicate(found: Iterable[Junction], genome: Genome, min_size: int) -> lis
 def distinct(samples: Iterable[list[Junction]]) -> list[Junction]:
     """What must be genotyped for the junctions of all samples."""
     by_key = {junction.key: junction for junctions in samples for junction in junctions}
-    return [by_key[key] for key in sorted(by_key, key=lambda key: (by_key[key].first, key))]
+    return _in_order(list(by_key.values()))
 
 
 def _in_order(junctions: list[Junction]) -> list[Junction]:

@@ -36,9 +36,10 @@ def arrays_around(events: list[Event], genome: Genome, threads: int | None = 1) 
 def in_satellite(place: Breakend, genome: Genome) -> bool:
     """Whether most k-mers around it come three times or more. Twice is only a duplication."""
     reach = LIMITS.satellite_reach
+    least = LIMITS.satellite_share * 2 * reach
     known = genome.reference.fetch(place.contig, place.position - reach, place.position + reach).replace(b"N", b"")
-    if len(known) < LIMITS.satellite_share * 2 * reach:
+    if len(known) < least:
         return False
     kmers = np.convolve(np.frombuffer(known, np.uint8) >> 1 & 3, 4 ** np.arange(_KMER, dtype=np.int32), "valid")
     counts = np.unique_counts(kmers).counts
-    return bool(counts[counts >= 3].sum() >= LIMITS.satellite_share * 2 * reach)
+    return bool(counts[counts >= 3].sum() >= least)
